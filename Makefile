@@ -1,0 +1,50 @@
+PYTHON ?= python3.11
+BIN := $(CURDIR)/.venv/bin
+UV := $(BIN)/uv
+export PATH := $(BIN):$(PATH)
+
+.PHONY: setup demo test lint lock prerequisites
+
+setup: .venv/ready
+
+prerequisites:
+	@missing=0; \
+	need() { echo "Missing: $$1"; missing=1; }; \
+	$(PYTHON) -c 'import sys, ensurepip; sys.exit(sys.version_info[:2] != (3, 11))' 2>/dev/null \
+	  || need "Python 3.11 with venv. Debian: apt install python3.11-venv. Or name yours: make PYTHON=PATH"; \
+	"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version 2>&1 | grep -Eq 'version "(17|21)[."]' \
+	  || need "Java 17. Debian: apt install openjdk-17-jre-headless. Or point JAVA_HOME at yours"; \
+	command -v "$(CXX)" >/dev/null \
+	  || need "a C++ compiler, for Horovod. Debian: apt install build-essential"; \
+	exit $$missing
+
+.venv/ready: requirements.lock setup.py | prerequisites
+	test -x "$(BIN)/python" || $(PYTHON) -m venv .venv
+	"$(BIN)/python" -m pip install --quiet "$$(grep '^uv==' requirements.lock)"
+	"$(UV)" pip install --quiet --compile-bytecode --python "$(BIN)/python" -r requirements.lock -e .
+	"$(BIN)/lgfr" setup
+	"$(BIN)/python" -c 'from lgfr.features.recipe import *; Recipe.resolve(EncoderSettings())'
+	touch $@
+
+demo: setup
+ifndef DATA
+	@echo "The demo's reviews are generated, not real. For real ones: make demo DATA=FILE"
+	@test -f demo/generated.jsonl || "$(BIN)/lgfr" generate --rows 2000 --words 30 --output demo/generated.jsonl
+endif
+	@env -u MLFLOW_TRACKING_URI -u MLFLOW_REGISTRY_URI "$(BIN)/lgfr" run "$(or $(DATA),demo/generated.jsonl)" \
+	  --workspace "demo/$(if $(DATA),$(notdir $(DATA)),generated)-workspace" $(ARGS)
+ifndef DATA
+	@echo "These errors are on generated reviews, and say nothing about real ones."
+endif
+
+test: setup
+	"$(BIN)/pytest" $(ARGS)
+
+lint: setup
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+
+lock:
+	"$(UV)" pip compile --quiet --no-annotate --no-header --python-version 3.11 setup.py \
+	  --extra encode --extra train --extra dev --output-file requirements.lock

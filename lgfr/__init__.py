@@ -1,0 +1,51 @@
+"""lgfr: raw product reviews in, a registered rating model out.
+
+Each function takes its command's flags as keywords, and returns what `--json` prints.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from lgfr.commands import COMMANDS, PathLike
+from lgfr.errors import LgfrError
+
+__version__ = "0.1.0"
+__all__ = ["LgfrError", "embed", "evaluate", "generate", "preprocess", "run", "status", "train"]
+
+Result = dict[str, Any]
+
+
+def run(*inputs: PathLike, config: PathLike | None = None, **settings: Any) -> Result:
+    """Preprocess, embed, train and evaluate, skipping what is up to date."""
+    return COMMANDS["run"].call(inputs, settings, config)
+
+
+def preprocess(*inputs: PathLike, config: PathLike | None = None, **settings: Any) -> Result:
+    """Clean, filter and split review files into the workspace's Delta tables."""
+    return COMMANDS["preprocess"].call(inputs, settings, config)
+
+
+def embed(*, config: PathLike | None = None, **settings: Any) -> Result:
+    """Compute the features that a model reads and the workspace lacks."""
+    return COMMANDS["embed"].call((), settings, config)
+
+
+def train(*, config: PathLike | None = None, **settings: Any) -> Result:
+    """Train a model on the current snapshot and register it."""
+    return COMMANDS["train"].call((), settings, config)
+
+
+def evaluate(*, config: PathLike | None = None, **settings: Any) -> Result:
+    """Score a registered model on the held-out rows of its own snapshot."""
+    return COMMANDS["evaluate"].call((), settings, config)
+
+
+def status(*, config: PathLike | None = None, **settings: Any) -> Result:
+    """What the workspace holds."""
+    return COMMANDS["status"].call((), settings, config)
+
+
+def generate(*, config: PathLike | None = None, **settings: Any) -> Result:
+    """Write made-up reviews in Amazon 2023's format."""
+    return COMMANDS["generate"].call((), settings, config)

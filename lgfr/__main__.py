@@ -1,0 +1,3 @@
+from lgfr.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""One reader per file format. Each yields blocks of the columns asked for."""

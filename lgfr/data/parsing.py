@@ -1,0 +1,160 @@
+"""One task's work: turn a share of a file into a Parquet file of `raw` and one of `rejects`."""
+
+from __future__ import annotations
+
+import uuid
+from collections import Counter
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+from upath import UPath
+
+from lgfr.data import values
+from lgfr.data.cleaning import corrections, count_words
+from lgfr.data.columns import FILE_NAME
+from lgfr.data.formats.files import Block
+from lgfr.data.sources import Source
+from lgfr.data.values import USUAL_SCALES, Scale
+from lgfr.parquet_writer import parquet_writer
+
+RAW = pa.schema(
+    {
+        "row_id": pa.int64(),
+        "user_id": pa.string(),
+        "item_id": pa.string(),
+        "rating": pa.float64(),
+        "timestamp": values.TIME,
+        "title": pa.string(),
+        "text": pa.string(),
+        # Derived here, so that filtering never has to read the texts.
+        "cleaned_text": pa.string(),
+        "words": pa.int32(),
+        "text_digest": pa.int64(),
+    }
+)
+REJECTS = pa.schema({"file": pa.string(), "text": pa.string(), "reason": pa.string()})
+_FAULTS = ("no_user", "no_item", "no_rating", "rating_off_scale")
+
+
+class Parsed(msgspec.Struct):
+    """What came of a source or a share of it. Files are given as name: size."""
+
+    raw_files: dict[str, int] = {}
+    reject_files: dict[str, int] = {}
+    valid: int = 0
+    rejected: dict[str, int] = {}
+    examples: dict[str, str] = {}
+    times_nulled: int = 0
+    times_unreadable: int = 0
+    rated: int = 0
+    on_usual_scale: list[int] = msgspec.field(default_factory=lambda: [0] * len(USUAL_SCALES))
+
+    def add(self, other: Parsed) -> None:
+        self.raw_files |= other.raw_files
+        self.reject_files |= other.reject_files
+        self.valid += other.valid
+        self.rejected = dict(Counter(self.rejected) + Counter(other.rejected))
+        self.examples = other.examples | self.examples
+        self.times_nulled += other.times_nulled
+        self.times_unreadable += other.times_unreadable
+        self.rated += other.rated
+        self.on_usual_scale = np.add(self.on_usual_scale, other.on_usual_scale).tolist()
+
+    @property
+    def read(self) -> int:
+        return self.valid + sum(self.rejected.values())
+
+
+class Share(msgspec.Struct, frozen=True):
+    source: Source
+    part: int
+    parts: int
+    number: int  # unique in the workspace; the high half of its rows' ids
+
+
+def parse_share(share: Share, scale: Scale, raw_folder: UPath, rejects_folder: UPath) -> Parsed:
+    total = Parsed()
+    # A retried task writes new files, and only those that a task reports are committed.
+    name = f"part-{share.number:05}-{uuid.uuid4().hex[:12]}.parquet"
+    raw, rejects = raw_folder / name, rejects_folder / name
+    with parquet_writer(raw) as write_raw, parquet_writer(rejects) as write_rejects:
+        for block in share.source.blocks(share.part, share.parts):
+            first_id = (share.number << 32) + total.valid
+            valid, rejected, counts = _parse_block(block, share.source, scale, first_id)
+            write_raw(valid)
+            write_rejects(rejected)
+            total.add(counts)
+    total.raw_files, total.reject_files = _listing(raw), _listing(rejects)
+    return total
+
+
+def describe_texts(texts: pa.Array) -> dict[str, pa.Array]:
+    """`raw`'s derived columns. `cleaned_text` is null where cleaning changes nothing."""
+    corrected = corrections(texts)
+    cleaned = pc.coalesce(corrected, texts)
+    digests = map(xxhash.xxh3_64_intdigest, cleaned.cast(pa.binary()).to_numpy(False))
+    return {
+        "cleaned_text": corrected,
+        "words": count_words(cleaned),
+        "text_digest": pa.array(np.fromiter(digests, np.uint64, len(texts)).view(np.int64)),
+    }
+
+
+def _parse_block(
+    block: Block, source: Source, scale: Scale, first_id: int
+) -> tuple[pa.Table, pa.Table, Parsed]:
+    size = len(next(iter(block.columns.values())))
+
+    def column(role: str) -> pa.Array:
+        name = source.columns.get(role)
+        if name == FILE_NAME:
+            return pa.repeat(source.file.stem, size)
+        return block.columns[name] if name else pa.nulls(size, pa.string())
+
+    users, items = values.parse_ids(column("user")), values.parse_ids(column("item"))
+    ratings = values.parse_numbers(column("rating"))
+    faults = [users.is_null().to_numpy(False), items.is_null().to_numpy(False), np.isnan(ratings)]
+    fault = np.select([*faults, ~_on_scale(ratings, scale)], range(len(_FAULTS)), -1)
+    bad_rows = np.flatnonzero(fault >= 0).tolist()
+    reasons = [_FAULTS[fault[row]] for row in bad_rows] + ["unreadable"] * len(block.unreadable)
+    originals = [block.original(row) for row in bad_rows] + block.unreadable
+    rejects = pa.table([[source.file.uri] * len(reasons), originals, reasons], schema=REJECTS)
+
+    def valid(array: pa.Array) -> pa.Array:
+        return array.filter(pa.array(fault < 0)) if bad_rows else array
+
+    times, nulled, not_times = values.parse_times(valid(column("time")), source.date_order)
+    texts = values.as_text(valid(column("text"))).fill_null("")
+    raw = {
+        "row_id": np.arange(first_id, first_id + len(texts)),
+        "user_id": valid(users),
+        "item_id": valid(items),
+        "rating": ratings[fault < 0],
+        "timestamp": times,
+        "title": values.as_text(valid(column("title"))),
+        "text": texts,
+    }
+    examples = dict(zip(reasons[::-1], originals[::-1], strict=True))
+    if not_times:
+        examples["time"] = not_times[0]
+    counts = Parsed(
+        valid=len(texts),
+        rejected=Counter(reasons),
+        examples={reason: text[:120] for reason, text in examples.items()},
+        times_nulled=nulled,
+        times_unreadable=len(not_times),
+        rated=int((~np.isnan(ratings)).sum()),
+        on_usual_scale=[int(_on_scale(ratings, usual).sum()) for usual in USUAL_SCALES],
+    )
+    return pa.table(raw | describe_texts(texts), schema=RAW), rejects, counts
+
+
+def _on_scale(ratings: np.ndarray, scale: Scale) -> np.ndarray:
+    return (ratings >= scale[0]) & (ratings <= scale[1])
+
+
+def _listing(path: UPath) -> dict[str, int]:
+    return {f"{path.parent.name}/{path.name}": path.stat().st_size} if path.exists() else {}

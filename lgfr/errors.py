@@ -1,0 +1,41 @@
+"""The one exception that users are meant to see."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_EXTRAS = {
+    **dict.fromkeys(("huggingface_hub", "torch", "transformers"), "encode"),
+    **dict.fromkeys(("keras", "mlflow", "petastorm", "psutil", "scipy", "tensorflow"), "train"),
+}
+
+
+class LgfrError(Exception):
+    """A mistake or failure whose message names the cause and the remedy."""
+
+
+def message_in(trace: str) -> str | None:
+    """The plain message for a failure that came as a stack trace from a task or a worker."""
+    if match := re.search(r"lgfr\.errors\.LgfrError: (.+)", trace):
+        return match[1]
+    if re.search("No space left on device|Disk quota exceeded|database or disk is full", trace):
+        return "The disk is full. Free some space, and the same command carries on."
+    if (match := re.search(r"No module named '(\w+)'", trace)) and match[1] in _EXTRAS:
+        return f"This needs {match[1]}. Install lgfr with its '{_EXTRAS[match[1]]}' extra."
+    return None
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except LgfrError:
+        raise
+    except Exception as error:
+        if message := message_in(str(error)):
+            raise LgfrError(message) from None
+        if isinstance(error, OSError) and error.filename:
+            raise LgfrError(f"Cannot use {error.filename}: {error.strerror}.") from None
+        raise

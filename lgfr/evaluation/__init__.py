@@ -1,0 +1,1 @@
+"""Scoring registered models on held-out rows."""

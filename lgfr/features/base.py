@@ -1,0 +1,97 @@
+"""What every model input has in common, from Spark to a served request."""
+
+from __future__ import annotations
+
+import io
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from upath import UPath
+
+from lgfr.settings import fingerprint
+from lgfr.workspace import Snapshot, Workspace, write_atomically
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+Batch = dict[str, Any]  # each feature's NumPy arrays under its name, and "rating" if known
+
+
+class Feature(msgspec.Struct, tag=True, dict=True, kw_only=True):
+    """One column of a model's input.
+
+    A feature is a small description plus a `folder` of whatever was fitted for it. It therefore
+    travels cheaply to executors and workers, and into a registered model as a copy of that folder.
+    Only `fit`, `require` and `attach` may use Spark.
+    """
+
+    name: str
+    folder: str = ""
+    packages: ClassVar[tuple[str, ...]] = ()  # what `column` needs in order to serve
+
+    @property
+    def key(self) -> str:
+        return fingerprint(msgspec.structs.replace(self, name="", folder=""))
+
+    def located(self, workspace: Workspace, snapshot: Snapshot) -> Self:
+        name = f"{type(self).__name__.lower()}-{self.key}"
+        return msgspec.structs.replace(self, folder=str(workspace.fitted(snapshot, name)))
+
+    def fit(self, workspace: Workspace, snapshot: Snapshot) -> dict[str, int]:
+        """Compute and store whatever is missing. Returns counts for `lgfr embed` to report."""
+        raise NotImplementedError
+
+    def require(self, workspace: Workspace, snapshot: Snapshot) -> None:
+        """Get ready for training. A feature that takes hours refuses instead of fitting."""
+        self.fit(workspace, snapshot)
+
+    def attach(self, reviews: DataFrame, workspace: Workspace) -> DataFrame:
+        """Join any values that are stored per review, as a column of this feature's name."""
+        return reviews
+
+    def column(self, rows: pa.RecordBatch) -> pa.Array:
+        """This feature of cleaned rows, as numbers or bytes, the types that Petastorm reads."""
+        raise NotImplementedError
+
+    def arrays(self, values: np.ndarray) -> Any:
+        """A batch of `column`'s values as the model takes them."""
+        return values
+
+    def blank(self) -> Any:
+        """A batch of no rows, which has this feature's types and widths."""
+        return self.arrays(np.zeros(0, np.int32))
+
+    def copied_to(self, folder: UPath) -> Self:
+        folder.mkdir(parents=True)
+        for file in UPath(self.folder).glob("[!.]*"):
+            (folder / file.name).write_bytes(file.read_bytes())
+        return self.moved_to(folder)
+
+    def moved_to(self, folder: UPath) -> Self:
+        return msgspec.structs.replace(self, folder=str(folder))
+
+    def file(self, name: str) -> UPath:
+        return UPath(self.folder) / name
+
+
+def save_arrays(path: UPath, arrays: dict[str, Any]) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    write_atomically(path, buffer.getvalue())
+
+
+def load_arrays(path: UPath) -> dict[str, np.ndarray]:
+    with path.open("rb") as file:
+        return dict(np.load(file, allow_pickle=False))
+
+
+def as_bytes(values: np.ndarray, offsets: np.ndarray) -> pa.Array:
+    """Slices of a flat array as a binary column."""
+    buffers = [
+        None,
+        pa.py_buffer((offsets * values.itemsize).astype(np.int32)),
+        pa.py_buffer(values),
+    ]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)

@@ -1,0 +1,62 @@
+"""Numbers for the ids or words of the training split. 0 stands for any other."""
+
+from __future__ import annotations
+
+import json
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from upath import UPath
+
+from lgfr.features.base import Feature
+from lgfr.workspace import Snapshot, Workspace, write_atomically
+
+UNKNOWN = 0
+
+
+class Index:
+    def __init__(self, names: list[str]) -> None:
+        self.names = pd.Index(names, dtype=object)
+
+    def __len__(self) -> int:
+        """The number of rows that a table needs, the unknown's included."""
+        return len(self.names) + 1
+
+    def numbers(self, names: pa.Array) -> np.ndarray:
+        distinct = names.dictionary_encode(null_encoding="encode")
+        found = self.names.get_indexer(distinct.dictionary.to_numpy(zero_copy_only=False))
+        return (found + 1).astype(np.int32)[distinct.indices.to_numpy()]
+
+    def save(self, path: UPath) -> None:
+        write_atomically(path, json.dumps(self.names.tolist()).encode())
+
+    @staticmethod
+    @lru_cache(maxsize=8)  # an executor's tasks share it; a fitted file never changes
+    def load(path: UPath) -> Index:
+        return Index(json.loads(path.read_bytes()))
+
+
+class Ids(Feature):
+    """The number of each row's user or item."""
+
+    source: str
+
+    @cached_property
+    def index(self) -> Index:
+        return Index.load(self.file("ids.json"))
+
+    def fit(self, workspace: Workspace, snapshot: Snapshot) -> dict[str, int]:
+        from lgfr.spark import training_rows
+
+        if not self.file("ids.json").exists():
+            ids = training_rows(snapshot).select(self.source).distinct().toArrow()[0]
+            Index(sorted(ids.to_numpy())).save(self.file("ids.json"))
+        return {}
+
+    def column(self, rows: pa.RecordBatch) -> pa.Array:
+        return pa.array(self.index.numbers(rows[self.source]))
+
+
+ID_FEATURES = (Ids("user_id", name="user"), Ids("item_id", name="item"))

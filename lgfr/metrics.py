@@ -1,0 +1,17 @@
+"""Rating errors, pooled over all rows however they were batched."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+
+def error_sums(predicted: np.ndarray, rated: np.ndarray, scale: tuple[float, float]) -> np.ndarray:
+    """(squared error, absolute error, rows), which add up across batches and workers."""
+    errors = np.clip(predicted, *scale).astype(np.float64) - rated
+    return np.array([errors @ errors, np.abs(errors).sum(), len(errors)])
+
+
+def pooled(squared: float, absolute: float, rows: float) -> dict[str, float]:
+    return {"rmse": math.sqrt(squared / rows), "mae": float(absolute / rows), "rows": int(rows)}

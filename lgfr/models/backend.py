@@ -1,0 +1,32 @@
+"""TensorFlow, Keras and the shared layers, imported on first use.
+
+A model's file is also read for its settings and features, by drivers and by encoding clusters
+that should not wait for TensorFlow, or do not have it.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["keras", "layers", "tf"]
+
+
+class _Lazy:
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+        return getattr(importlib.import_module(self._module), name)
+
+
+if TYPE_CHECKING:
+    import keras
+    import tensorflow as tf
+
+    from lgfr.models import layers
+else:
+    tf, keras, layers = _Lazy("tensorflow"), _Lazy("keras"), _Lazy("lgfr.models.layers")

@@ -1,0 +1,1 @@
+"""LGFR: local and global features of the review, fused."""

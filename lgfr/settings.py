@@ -1,0 +1,154 @@
+"""Every setting, defined once for the command line, config files and Python calls."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+import xxhash
+from msgspec import Meta
+
+from lgfr.errors import LgfrError
+
+S = TypeVar("S", bound="Settings")
+Sizes = tuple[Annotated[int, Meta(ge=1)], ...]
+
+
+def about(description: str, **limits: Any) -> Meta:
+    """A setting's help text and its limits (`ge`, `gt`, `le`, `lt`, `pattern`)."""
+    return Meta(description=description, **limits)
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """A group of settings. A name means the same in every group that has it."""
+
+    @classmethod
+    def of(cls: type[S], values: Mapping[str, Any]) -> S:
+        """Pick this group's settings out of `values`, which may be typed or text."""
+        picked = {
+            field.name: _convert(field, values[field.name])
+            for field in msgspec.structs.fields(cls)
+            if values.get(field.name) is not None
+        }
+        return cls(**picked)
+
+    def as_dict(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self)
+
+
+class WorkspaceSettings(Settings):
+    workspace: Annotated[str, about("a folder, or a URI that Spark can write")] = "workspace"
+
+
+class ReadSettings(Settings):
+    columns: Annotated[
+        str | dict[str, str], about("which column is which: user=…,item=…,rating=…,text=…,time=…")
+    ] = ""
+    rating_scale: Annotated[str, about("lowest and highest rating, such as 1-5")] = ""
+    encoding: Annotated[str, about("the files' text encoding")] = "utf-8"
+    date_order: Annotated[Literal["auto", "dmy", "mdy"], about("how to read 01/02/2024")] = "auto"
+
+
+class FilterSettings(Settings):
+    min_user_reviews: Annotated[int, about("drop users with fewer reviews", ge=1)] = 5
+    min_item_reviews: Annotated[int, about("drop items with fewer reviews", ge=1)] = 1
+    min_words: Annotated[int, about("drop reviews with fewer words", ge=0)] = 5
+    with_title: Annotated[bool, about("put each review's title before its text")] = False
+    split: Annotated[Literal["random", "time"], about("order of a user's reviews")] = "random"
+    split_seed: Annotated[int, about("seed of the random split", ge=0, lt=2**31)] = 0
+
+
+class AppendSettings(Settings):
+    append: Annotated[bool, about("add these files to those that the workspace holds")] = False
+
+
+class ModelChoice(Settings):
+    model: Annotated[str, about("which model; `lgfr models` lists them")] = "lgfr"
+
+
+class SeedSettings(Settings):
+    seed: Annotated[int, about("seed of training, never of the split", ge=0, lt=2**31)] = 0
+
+
+class TrainSettings(SeedSettings):
+    workers: Annotated[int | None, about("Horovod workers (default 1)", ge=1)] = None
+    register_as: Annotated[str, about("name in the registry", pattern=r"^[\w.-]*$")] = ""
+    promote: Annotated[bool, about("make this version the champion in any case")] = False
+
+
+class EvaluateSettings(Settings):
+    model: Annotated[str, about("a registered name (its champion) or a models:/ URI")] = "lgfr"
+    output: Annotated[str, about("also write the scored rows here, as Parquet")] = ""
+
+
+class ListSettings(Settings):
+    model: Annotated[str, about("list this model's settings")] = ""
+
+
+class GenerateSettings(Settings):
+    rows: Annotated[int, about("how many reviews", ge=1)] = 10_000
+    users: Annotated[int | None, about("how many users (default rows / 8)", ge=1)] = None
+    items: Annotated[int | None, about("how many items (default rows / 20 + 300)", ge=1)] = None
+    words: Annotated[int, about("mean length of a review", ge=1, le=5000)] = 45
+    seed: Annotated[int, about("the same seed gives the same file", ge=0)] = 0
+    output: Annotated[str, about("a .jsonl or .jsonl.gz file")] = "generated.jsonl"
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def refuse_unknown(names: Iterable[str], groups: Iterable[type[Settings]]) -> None:
+    known = sorted({name for group in groups for name in group.__struct_fields__})
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            remedy = f"Did you mean '{close[0]}'?" if close else f"Known: {', '.join(known)}."
+            raise LgfrError(f"Unknown setting '{name}'. {remedy}")
+
+
+def read_config(path: str | os.PathLike[str] | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    import yaml
+
+    try:
+        with open(path, "rb") as file:
+            # Scalars stay text, as on the command line: YAML would turn `no` and `007` into others.
+            values = yaml.load(file, yaml.BaseLoader) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise LgfrError(f"Cannot read the config file {path}: {error}") from None
+    if not isinstance(values, dict):
+        raise LgfrError(f"{path} must hold `setting: value` lines, such as `min_words: 3`.")
+    return {name.replace("-", "_"): value for name, value in values.items()}
+
+
+def fingerprint(*parts: Any) -> str:
+    """A short, stable name for whatever was made from these parts."""
+    return xxhash.xxh3_64_hexdigest(msgspec.json.encode(parts, order="sorted"))
+
+
+def plain_type(field: msgspec.structs.FieldInfo) -> Any:
+    return get_args(field.type)[0] if get_origin(field.type) is Annotated else field.type
+
+
+def description(field: msgspec.structs.FieldInfo) -> str:
+    return get_args(field.type)[1].description
+
+
+def _convert(field: msgspec.structs.FieldInfo, given: Any) -> Any:
+    kind, value = plain_type(field), given
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if get_origin(kind) is tuple and isinstance(value, str | int):
+        value = re.findall(r"[^,\s]+", str(value))
+    try:
+        return msgspec.convert(value, field.type, strict=False)
+    except msgspec.ValidationError as error:
+        choices = get_origin(kind) is Literal
+        remedy = f"Choose from {', '.join(get_args(kind))}" if choices else error
+        raise LgfrError(f"{flag(field.name)} cannot be {given!r}. {remedy}.") from None

@@ -1,0 +1,125 @@
+"""The one Spark session of a process."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+from pyspark import SparkConf, SparkContext, TaskContext
+from pyspark.java_gateway import launch_gateway
+from pyspark.sql import DataFrame, SparkSession
+from upath import UPath
+
+from lgfr.errors import LgfrError
+from lgfr.workspace import Snapshot
+
+# Whatever spark-submit, spark-defaults.conf or an existing session sets wins over these.
+_DEFAULTS = {
+    "spark.master": "local[*]",
+    "spark.app.name": "lgfr",
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.execution.arrow.maxBytesPerBatch": "32m",
+    "spark.sql.adaptive.autoBroadcastJoinThreshold": "64m",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.executorEnv.TF_CPP_MIN_LOG_LEVEL": "3",
+}
+_LOCAL_DEFAULTS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.databricks.delta.snapshotPartitions": "1",
+}
+_PARTITION_BYTES = 128 << 20
+
+
+def session() -> SparkSession:
+    """The running session, or a new one that reads and writes Delta."""
+    if SparkContext._active_spark_context is not None:
+        return SparkSession.builder.getOrCreate()
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    _connect_to_jvm()
+    conf = SparkConf()
+    on_one_machine = conf.get("spark.master", "local").startswith("local")
+    for key, value in (_DEFAULTS | (_LOCAL_DEFAULTS if on_one_machine else {})).items():
+        conf.setIfMissing(key, value)
+    spark = SparkSession.builder.config(conf=conf).getOrCreate()
+    try:
+        spark._jvm.org.apache.spark.util.Utils.classForName(
+            "io.delta.tables.DeltaTable", False, False
+        )
+    except Exception:
+        spark.stop()
+        raise LgfrError("Spark cannot find Delta's jars. Run `lgfr setup` once.") from None
+    return spark
+
+
+def task_slots(spark: SparkSession) -> int:
+    """How many tasks run at once."""
+    return max(1, spark.sparkContext.defaultParallelism // cores_per_task(spark))
+
+
+def cores_per_task(spark: SparkSession) -> int:
+    return int(spark.sparkContext.getConf().get("spark.task.cpus", "1"))
+
+
+def is_local(spark: SparkSession) -> bool:
+    """Whether tasks run inside the driver's JVM."""
+    return re.fullmatch(r"local(\[.*\])?", spark.sparkContext.master) is not None
+
+
+def task_gpu() -> str | None:
+    """The address of the GPU that Spark assigned to the running task, if any."""
+    context = TaskContext.get()
+    gpu = context.resources().get("gpu") if context else None
+    return gpu.addresses[0] if gpu else None
+
+
+def training_rows(snapshot: Snapshot) -> DataFrame:
+    return snapshot.read(session()).where("split = 'train'")
+
+
+def size_shuffles(spark: SparkSession, input_bytes: int) -> None:
+    """Fit shuffles to the data: Spark's 200 parts are too many for a laptop, too few at scale."""
+    if not spark.sparkContext.getConf().contains("spark.sql.shuffle.partitions"):
+        slots = task_slots(spark)
+        waves = 1 + input_bytes // (_PARTITION_BYTES * slots)
+        spark.conf.set("spark.sql.shuffle.partitions", slots * waves)
+
+
+def read_parquet(spark: SparkSession, schema: object, *paths: UPath) -> DataFrame:
+    """Read exactly these paths, even if their names hold `[` or `*`."""
+    reader = spark.read.schema(schema).option("__globPaths__", "false")  # type: ignore[arg-type]
+    return reader.parquet(*map(str, paths))
+
+
+class JvmStderr(io.TextIOBase):
+    """The real standard error under spark-submit, which merges Python's into standard output."""
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        _connect_to_jvm()
+        self._stream = SparkContext._jvm.System.err  # type: ignore[union-attr]
+
+    def write(self, text: str) -> int:
+        self._stream.writeBytes(bytearray(text, "utf-8", "replace"))
+        return len(text)
+
+
+def _connect_to_jvm() -> None:
+    if SparkContext._gateway is not None:
+        return
+    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+        raise LgfrError("Spark needs Java 17. Install it (Debian: openjdk-17-jre-headless).")
+    logs = sys.__stderr__ if os.environ.get("LGFR_DEBUG") else subprocess.DEVNULL
+    SparkContext._ensure_initialized(
+        gateway=launch_gateway(popen_kwargs={"stdout": logs, "stderr": logs})
+    )

@@ -1,0 +1,1 @@
+"""One module per command. Only these tie the packages to the workspace and to each other."""

@@ -1,0 +1,28 @@
+"""Write a file of made-up reviews."""
+
+from __future__ import annotations
+
+import uuid
+from typing import Any
+
+from lgfr.data.generate import generate_lines
+from lgfr.errors import LgfrError
+from lgfr.settings import GenerateSettings
+from lgfr.workspace import locate
+
+
+def generate(values: dict[str, Any]) -> dict[str, Any]:
+    settings = GenerateSettings.of(values)
+    output = locate(settings.output)
+    if output.exists():
+        raise LgfrError(f"{output} exists already. Delete it, or give --output a new path.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    draft = output.with_name(f".{uuid.uuid4().hex}-{output.name}")
+    try:
+        with draft.fs.open(draft.path, "wb", compression="infer") as file:
+            for block in generate_lines(settings):
+                file.write(block)
+        draft.fs.mv(draft.path, output.path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return {"output": str(output), "rows": settings.rows}

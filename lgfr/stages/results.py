@@ -1,0 +1,24 @@
+"""What `train`, `evaluate` and `run` report about a registered version."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlflow.entities.model_registry import ModelVersion
+
+from lgfr.models import registry
+from lgfr.models.registry import BASELINE
+from lgfr.training.tracking import Tracker, model_uri
+
+
+def model_result(tracker: Tracker, version: ModelVersion) -> dict[str, Any]:
+    return {
+        "model": version.tags["model"],
+        "model_uri": model_uri(version),
+        "run_id": version.run_id,
+        "metrics": tracker.errors(version.run_id),
+        "baseline": {"model": BASELINE, "metrics": tracker.errors(version.run_id, f"{BASELINE}_")},
+        "reads": registry.find(version.tags["model"]).reads,
+        "snapshot": version.tags["snapshot"],
+        "tracking_uri": tracker.uri if tracker.uri.startswith("sqlite") else None,
+    }

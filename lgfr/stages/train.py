@@ -1,0 +1,148 @@
+"""Train a model on the current snapshot, track it and register it."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lgfr.console import note
+from lgfr.errors import LgfrError
+from lgfr.models import registry
+from lgfr.models.base import SingleMachineModel
+from lgfr.models.blueprint import Blueprint, features_of, settings_of
+from lgfr.serving.pyfunc import package
+from lgfr.settings import ModelChoice, TrainSettings, fingerprint
+from lgfr.stages.results import model_result
+from lgfr.training.export import export
+from lgfr.training.fitting import baseline_errors, fit_here, fit_network
+from lgfr.training.job import Job
+from lgfr.training.launch import launch
+from lgfr.training.loop import Trainer
+from lgfr.training.team import Team, started_by_horovodrun
+from lgfr.training.tracking import Tracker
+from lgfr.workspace import HELD_OUT, Snapshot, Workspace, remove
+
+
+def train(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any] | None:
+    """Under horovodrun, rank 0 leads and trains, and the other ranks only train and return None."""
+    if not started_by_horovodrun():
+        return Training(workspace, values).run()
+    team, announced = Team(), []
+
+    def train_with_team(job: Job) -> None:
+        announced.append(team.share(job.folder))
+        Trainer(job, team).run()
+
+    if team.rank > 0:
+        if folder := team.share(""):
+            with suppress(LgfrError):  # rank 0 meets the same error, and reports it
+                Trainer(Job.load(folder), team).run()
+        return None
+    try:
+        if TrainSettings.of(values).workers not in (None, team.size):
+            raise LgfrError("Under horovodrun, -np sets the number of workers. Drop --workers.")
+        return Training(workspace, values | {"workers": team.size}).run(train_with_team)
+    finally:
+        if not announced:
+            team.share("")  # the others are still waiting to hear of a job
+
+
+class Training:
+    def __init__(self, workspace: Workspace, values: dict[str, Any]) -> None:
+        self.workspace = workspace
+        self.settings, self.model = TrainSettings.of(values), ModelChoice.of(values).model
+        self.model_class = registry.find(self.model).load()
+        self.values = settings_of(self.model, values)
+        self.snapshot = workspace.snapshot()
+        self.features = features_of(self.model, self.values, workspace, self.snapshot)
+        self.name = self.settings.register_as or self.model
+        self.is_network = not issubclass(self.model_class, SingleMachineModel)
+        self.workers = (self.settings.workers or 1) if self.is_network else 1
+        parts = [self.snapshot.id, self.model, self.values, [f.key for f in self.features]]
+        self.key = fingerprint(parts, self.name, self.settings.seed, self.workers)
+        self.folder = workspace.root / "runs" / self.key
+
+    def finished_before(self) -> dict[str, Any] | None:
+        """The result of an earlier training on the same data with the same settings."""
+        if self.folder.exists():
+            return None
+        tracker = Tracker(self.workspace)
+        for version in tracker.versions(self.name):
+            if version.tags.get("training") == self.key:
+                if self.settings.promote:
+                    note(tracker.crown(version, promote=True)[1])
+                return model_result(tracker, version)
+        return None
+
+    def run(self, start_workers: Callable[[Job], None] = launch) -> dict[str, Any]:
+        self.workspace.tracking_uri()
+        for feature in self.features:
+            feature.require(self.workspace, self.snapshot)
+        examples = export(self.workspace, self.snapshot, self.features, self.workers)
+        if not all(map(examples.rows, HELD_OUT)):
+            raise LgfrError(
+                "No user has the three reviews that training, validation and test need. "
+                "Preprocess more reviews, or lower --min-words."
+            )
+        scale = _rating_scale(self.snapshot)
+        blueprint = Blueprint(
+            self.model, self.values, self.features, self.snapshot.id, examples.mean(), scale
+        )
+        tracker = Tracker(self.workspace)
+        with self.workspace.lock("training with these settings", self.folder):
+            with tracker.run(self.name, self._params(), self.folder / "run-id") as run_id:
+                began = time.monotonic()
+                if self.is_network:
+                    job = Job(
+                        str(self.folder), blueprint, examples, self.settings.seed, self.workers
+                    )
+                    weights, metrics = fit_network(job, start_workers, tracker, run_id)
+                else:
+                    weights, metrics = fit_here(blueprint, examples)
+                tracker.log(run_id, {"training_seconds": time.monotonic() - began})
+                tracker.log_errors(run_id, metrics)
+                tracker.log_errors(
+                    run_id, baseline_errors(blueprint, examples), f"{registry.BASELINE}_"
+                )
+                tags = {
+                    "model": self.model,
+                    "snapshot": self.snapshot.id,
+                    "training": self.key,
+                    **{f"{split}_rmse": metrics[split]["rmse"] for split in HELD_OUT},
+                }
+                with tempfile.TemporaryDirectory() as packaged:
+                    package(blueprint, weights, Path(packaged) / "model")
+                    version = tracker.register(self.name, run_id, f"{packaged}/model", tags)
+                is_champion, why = tracker.crown(version, self.settings.promote)
+            remove(self.folder)
+        note(why)
+        return model_result(tracker, version) | {"champion": is_champion}
+
+    def _params(self) -> dict[str, Any]:
+        params = self.values | {
+            "model": self.model,
+            "seed": self.settings.seed,
+            "workers": self.workers,
+            "snapshot": self.snapshot.id,
+            "reviews_version": self.snapshot.version,
+            "features_version": self.workspace.features.version(),
+        }
+        params |= (self.snapshot.table.record(self.snapshot.version) or {}).get("settings", {})
+        params |= {f"{feature.name}_feature": feature.key for feature in self.features}
+        if self.is_network:
+            params |= {"global_batch_size": self.workers * params["batch_size"], "rate_scaling": 1}
+        return params
+
+
+def _rating_scale(snapshot: Snapshot) -> tuple[float, float]:
+    """From the last commit that preprocessing made; later ones are edits or compactions."""
+    records = map(snapshot.table.record, range(snapshot.version, -1, -1))
+    for record in filter(None, records):
+        return tuple(record["summary"]["rating_scale"])
+    raise LgfrError(
+        "The reviews table was not made by lgfr. Give it to `lgfr preprocess` as input."
+    )

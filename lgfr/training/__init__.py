@@ -1,0 +1,1 @@
+"""Examples, batches, the one loop, launching and tracking."""

@@ -1,0 +1,203 @@
+"""The folder or URI in which the stages meet."""
+
+from __future__ import annotations
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from upath import UPath
+
+from lgfr.errors import LgfrError
+from lgfr.tables import Table
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+FORMAT_VERSION = 1
+HELD_OUT = ("validation", "test")
+SPLITS = ("train", *HELD_OUT)
+_BYTES_PER_REVIEW = 2000
+_OWN_NAMES = ("raw", "rejects", "reviews", "features", "fitted", "examples", "runs", "scratch")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One state of the `reviews` table."""
+
+    table: Table
+    version: int
+    id: str
+
+    def read(self, spark: SparkSession) -> DataFrame:
+        """The reviews, with Spark's shuffles sized for them and their vectors."""
+        from lgfr.spark import size_shuffles
+
+        size_shuffles(spark, self.rows() * _BYTES_PER_REVIEW)
+        return self.table.read(spark, self.version)
+
+    def rows(self) -> int:
+        from lgfr.spark import session
+
+        record = self.table.record(self.version)
+        return (
+            record["summary"]["kept"]
+            if record
+            else self.table.read(session(), self.version).count()
+        )
+
+
+class Workspace:
+    def __init__(self, uri: str) -> None:
+        self.root = locate(uri)
+        self.raw = Table(self.root / "raw")
+        self.rejects = Table(self.root / "rejects")
+        self.reviews = Table(self.root / "reviews")
+        self.features = Table(self.root / "features")
+        self.mlflow_file = self.root / "mlflow.db"
+        self._marker = self.root / "lgfr.json"
+        if self._marker.exists():
+            version = json.loads(self._marker.read_bytes())["format"]
+            if version > FORMAT_VERSION:
+                raise LgfrError(f"{self} has format {version}, newer than this lgfr. Upgrade lgfr.")
+
+    def __str__(self) -> str:
+        return str(self.root)
+
+    @property
+    def is_local(self) -> bool:
+        return not self.root.protocol
+
+    def snapshot(self, snapshot_id: str | None = None) -> Snapshot:
+        """The current state of `reviews`, or an earlier one by its id."""
+        latest = self.reviews.version()
+        if latest is None:
+            raise LgfrError(
+                f"{self} holds no reviews yet. Run `lgfr preprocess INPUT --workspace {self}` "
+                "first, or give --workspace the folder that you used."
+            )
+        table_id = self.reviews.id()[:8]
+        if snapshot_id is None:
+            return Snapshot(self.reviews, latest, f"{table_id}-v{latest}")
+        table, _, version = snapshot_id.partition("-v")
+        if table != table_id or int(version) > latest:
+            raise LgfrError(
+                f"{self} does not hold the snapshot {snapshot_id} that this model was trained on. "
+                "Give --workspace the one in which it was trained."
+            )
+        return Snapshot(self.reviews, int(version), snapshot_id)
+
+    def tracking_uri(self) -> str:
+        if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+            return uri
+        if not self.is_local:
+            raise LgfrError(f"MLflow's SQLite file cannot live in {self}. Set MLFLOW_TRACKING_URI.")
+        return f"sqlite:///{self.mlflow_file}"
+
+    def fitted(self, snapshot: Snapshot, name: str) -> UPath:
+        """Where something fitted on a snapshot's training rows is kept."""
+        return self.root / "fitted" / snapshot.id / name
+
+    @contextmanager
+    def created(self) -> Iterator[None]:
+        """Make sure that the workspace exists; if the block fails before any commit, undo that."""
+        if self._marker.exists():
+            yield
+            return
+        if self.root.is_file():
+            raise LgfrError(f"{self} is a file. Give --workspace a folder.")
+        if taken := [name for name in _OWN_NAMES if (self.root / name).exists()]:
+            raise LgfrError(
+                f"{self} is not an lgfr workspace, and already has '{taken[0]}', a name that lgfr "
+                "needs. Give --workspace a new folder."
+            )
+        new_folders = [folder for folder in (self.root, *self.root.parents) if not folder.exists()]
+        write_atomically(self._marker, json.dumps({"format": FORMAT_VERSION}).encode())
+        try:
+            yield
+        except Exception:
+            if self.rejects.version() is None:
+                for name in _OWN_NAMES:
+                    remove(self.root / name)
+                self._marker.unlink()
+                for folder in new_folders:
+                    with suppress(OSError):
+                        folder.rmdir()
+            raise
+
+    @contextmanager
+    def scratch(self, job: str) -> Iterator[UPath]:
+        """A temporary folder that executors can reach. Call it while holding the job's lock."""
+        folder = self.root / "scratch" / job
+        if self.is_local:
+            remove(folder)  # what a killed job left
+        folder /= uuid.uuid4().hex
+        try:
+            yield folder
+        finally:
+            remove(folder)
+            for empty in folder.parents[:2]:
+                with suppress(OSError):
+                    empty.rmdir()
+
+    @contextmanager
+    def shared_copy(self, folder: UPath) -> Iterator[UPath]:
+        """A temporary copy of one of the driver's folders, where executors can read it."""
+        with self.scratch(f"copy-{uuid.uuid4().hex}") as copy:
+            copy.fs.put(f"{folder.path}/", copy.path, recursive=True)
+            yield copy
+
+    @contextmanager
+    def lock(self, job: str, folder: UPath) -> Iterator[None]:
+        """Refuse a second job on `folder`. The system frees the lock if its holder is killed.
+
+        Object stores have no locks; there, Delta's own conflict checks guard the tables.
+        """
+        if not self.is_local:
+            yield
+            return
+        import fcntl
+
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder.path, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise LgfrError(f"Another {job} is running in {self}. Let it finish.") from None
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def locate(uri: str | os.PathLike[str]) -> UPath:
+    """An absolute path or URI, which means the same to every process and executor."""
+    try:
+        path = UPath(os.fspath(uri))
+        if path.protocol in ("", "file"):
+            return UPath(Path(path.path).expanduser().resolve())
+        path.fs  # noqa: B018 - fails now if the store's package is missing
+    except (ImportError, ValueError) as error:
+        raise LgfrError(f"Cannot reach {uri}: {error}") from None
+    return path
+
+
+def write_atomically(path: UPath, content: bytes) -> None:
+    """Readers see the old file or the new one, whenever the writer is killed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(content)
+        draft.fs.mv(draft.path, path.path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove(folder: UPath) -> None:
+    if folder.exists():
+        folder.fs.rm(folder.path, recursive=True)
