@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 UV := $(BIN)/uv
 export PATH := $(BIN):$(PATH)
 
-.PHONY: setup demo test lint lock prerequisites
+.PHONY: setup demo test bench lint lock prerequisites
 
 setup: .venv/ready
 
@@ -39,6 +39,14 @@ endif
 
 test: setup
 	"$(BIN)/pytest" $(ARGS)
+
+bench: setup $(if $(filter encode%,$(or $(STAGE),encode)),.venv-peers/ready)
+	"$(BIN)/python" -m benchmarks $(STAGE)
+
+.venv-peers/ready: benchmarks/peers.txt | setup
+	"$(UV)" venv --quiet --allow-existing --python "$(BIN)/python" .venv-peers
+	"$(UV)" pip install --quiet --python .venv-peers/bin/python -r $< --constraint requirements.lock
+	touch $@
 
 lint: setup
 	"$(BIN)/ruff" check .

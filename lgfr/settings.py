@@ -15,7 +15,8 @@ from msgspec import Meta
 from lgfr.errors import LgfrError
 
 S = TypeVar("S", bound="Settings")
-Sizes = tuple[Annotated[int, Meta(ge=1)], ...]
+Count = Annotated[int, Meta(ge=1)]
+Sizes = tuple[Count, ...]
 
 
 def about(description: str, **limits: Any) -> Meta:
@@ -23,7 +24,7 @@ def about(description: str, **limits: Any) -> Meta:
     return Meta(description=description, **limits)
 
 
-class Settings(msgspec.Struct, frozen=True):
+class Settings(msgspec.Struct):
     """A group of settings. A name means the same in every group that has it."""
 
     @classmethod
@@ -75,7 +76,7 @@ class SeedSettings(Settings):
 
 
 class TrainSettings(SeedSettings):
-    workers: Annotated[int | None, about("Horovod workers (default 1)", ge=1)] = None
+    workers: Annotated[Count | None, about("Horovod workers (default 1)")] = None
     register_as: Annotated[str, about("name in the registry", pattern=r"^[\w.-]*$")] = ""
     promote: Annotated[bool, about("make this version the champion in any case")] = False
 
@@ -91,8 +92,9 @@ class ListSettings(Settings):
 
 class GenerateSettings(Settings):
     rows: Annotated[int, about("how many reviews", ge=1)] = 10_000
-    users: Annotated[int | None, about("how many users (default rows / 8)", ge=1)] = None
-    items: Annotated[int | None, about("how many items (default rows / 20 + 300)", ge=1)] = None
+    users: Annotated[Count | None, about("how many users (default rows / 8)")] = None
+    items: Annotated[Count | None, about("how many items (default rows / 20 + 300)")] = None
+    user_skew: Annotated[float, about("0 makes all users equally active", ge=0, le=5)] = 0.8
     words: Annotated[int, about("mean length of a review", ge=1, le=5000)] = 45
     seed: Annotated[int, about("the same seed gives the same file", ge=0)] = 0
     output: Annotated[str, about("a .jsonl or .jsonl.gz file")] = "generated.jsonl"

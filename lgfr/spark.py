@@ -8,10 +8,12 @@ import re
 import shutil
 import subprocess
 import sys
+from typing import Any
 
 from pyspark import SparkConf, SparkContext, TaskContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
 from upath import UPath
 
 from lgfr.errors import LgfrError
@@ -51,10 +53,9 @@ def session() -> SparkSession:
     for key, value in (_DEFAULTS | (_LOCAL_DEFAULTS if on_one_machine else {})).items():
         conf.setIfMissing(key, value)
     spark = SparkSession.builder.config(conf=conf).getOrCreate()
+    jvm: Any = spark._jvm
     try:
-        spark._jvm.org.apache.spark.util.Utils.classForName(
-            "io.delta.tables.DeltaTable", False, False
-        )
+        jvm.org.apache.spark.util.Utils.classForName("io.delta.tables.DeltaTable", False, False)
     except Exception:
         spark.stop()
         raise LgfrError("Spark cannot find Delta's jars. Run `lgfr setup` once.") from None
@@ -72,7 +73,7 @@ def cores_per_task(spark: SparkSession) -> int:
 
 def is_local(spark: SparkSession) -> bool:
     """Whether tasks run inside the driver's JVM."""
-    return re.fullmatch(r"local(\[.*\])?", spark.sparkContext.master) is not None
+    return re.fullmatch(r"local(\[.*\])?", str(spark.sparkContext.master)) is not None
 
 
 def task_gpu() -> str | None:
@@ -94,9 +95,9 @@ def size_shuffles(spark: SparkSession, input_bytes: int) -> None:
         spark.conf.set("spark.sql.shuffle.partitions", slots * waves)
 
 
-def read_parquet(spark: SparkSession, schema: object, *paths: UPath) -> DataFrame:
+def read_parquet(spark: SparkSession, schema: StructType, *paths: UPath) -> DataFrame:
     """Read exactly these paths, even if their names hold `[` or `*`."""
-    reader = spark.read.schema(schema).option("__globPaths__", "false")  # type: ignore[arg-type]
+    reader = spark.read.schema(schema).option("__globPaths__", "false")
     return reader.parquet(*map(str, paths))
 
 

@@ -49,7 +49,8 @@ _YEAR_2010_MS, _YEAR_2023_MS = 1_262_304_000_000, 1_672_531_200_000
 def generate_lines(settings: GenerateSettings) -> Iterator[bytes]:
     """Blocks of JSON lines. Users, items, words and lengths all have long tails."""
     random = np.random.default_rng(settings.seed)
-    users = _Population(random, settings.users or max(1, settings.rows // 8), "A", 0.8, 0.5)
+    user_count = settings.users or max(1, settings.rows // 8)
+    users = _Population(random, user_count, "A", settings.user_skew, 0.5)
     items = _Population(random, settings.items or settings.rows // 20 + 300, "B", 1.3, 0.4)
     neutral = _COMMON + random.permutation(_RARE).tolist()
     lexicon = pa.array(neutral + [word for words in _OPINIONS for word in words])

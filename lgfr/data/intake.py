@@ -46,8 +46,8 @@ def take_in(
     if scale is None and len(known) == 1:
         scale = next(iter(known))
     intake = _parse_missing(spark, sources, scale or before.scale, before, folders)
-    if scale is None and (scale := _usual_scale(intake.total())) != intake.scale:
-        intake = _parse_missing(spark, sources, scale, intake, folders)
+    if scale is None and (usual := _usual_scale(intake.total())) != intake.scale:
+        intake = _parse_missing(spark, sources, usual, intake, folders)
     for source, parsed in intake.sources:
         _refuse_misread(source, parsed, intake.scale)
     return intake

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import pyarrow as pa
@@ -30,7 +30,7 @@ def errors_by_split(scored: DataFrame) -> dict[str, dict[str, float]]:
     return {split: pooled(*totals) for split, *totals in sorted(sums.collect(), reverse=True)}
 
 
-def _score_batches(folder: UPath, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _score_batches(folder: UPath, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for rows in batches:
         scores = Scorer.shared(folder).score(rows)
         columns = [rows[name] for name in _KEPT] + scores.columns

@@ -114,7 +114,7 @@ class _Linear:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         if self.weight.is_mkldnn:
-            activation = ("gelu", [], "none") if self.gelu else ("none", [], "")
+            activation: tuple[Any, ...] = ("gelu", [], "none") if self.gelu else ("none", [], "")
             return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, *activation)
         outputs = F.linear(inputs, self.weight, self.bias)
         return torch.ops.aten.gelu_(outputs) if self.gelu else outputs

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
@@ -88,7 +88,7 @@ def commonest_words(reviews: DataFrame, limit: int) -> list[str]:
     return totals.orderBy(F.desc("total"), "values").limit(limit).toArrow()["values"].to_pylist()
 
 
-def _count_words(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _count_words(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         words = content_words(batch["text"]).flatten()
         yield pa.RecordBatch.from_struct_array(pc.value_counts(words))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -81,6 +82,6 @@ def columns_of(features: list[Any], rows: pa.RecordBatch) -> dict[str, pa.Array]
     return {feature.name: feature.column(rows) for feature in features}
 
 
-def batch_of(features: list[Feature], columns: dict[str, np.ndarray]) -> Batch:
+def batch_of(features: Sequence[Feature], columns: dict[str, np.ndarray]) -> Batch:
     """Stored or freshly computed columns, as a model takes them."""
     return columns | {feature.name: feature.arrays(columns[feature.name]) for feature in features}

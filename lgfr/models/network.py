@@ -36,7 +36,7 @@ class Network(Model):
         self.variables = {
             f"{name}.{number}": variable.value
             for name, part in parts.items()
-            for number, variable in enumerate(part.weights)
+            for number, variable in enumerate(part.variables)
         }
         self.trainable = [variable for variable in self.variables.values() if variable.trainable]
 

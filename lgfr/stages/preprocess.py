@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -114,7 +114,7 @@ def _select_reviews(
 
     marked = mark_drops(raw.drop("title", "text", "cleaned_text"), settings.min_words)
     marked = cached(marked.select("row_id", "user_id", "item_id", "timestamp", "dropped"))
-    marks = dict(marked.groupBy("dropped").count().collect())  # type: ignore[arg-type]
+    marks = {row[0]: row[1] for row in marked.groupBy("dropped").count().collect()}
     core = k_core(
         marked.where("dropped IS NULL"),
         settings.min_user_reviews,
@@ -161,7 +161,7 @@ def _count(kept: DataFrame) -> dict[str, int]:
 
 
 def _with_titles(raw: DataFrame) -> DataFrame:
-    def describe(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def describe(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             columns = dict(zip(batch.schema.names, batch.columns, strict=True))
             yield pa.RecordBatch.from_pydict(columns | describe_texts(batch["text"]))

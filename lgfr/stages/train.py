@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from upath import UPath
+
 from lgfr.console import note
 from lgfr.errors import LgfrError
 from lgfr.models import registry
@@ -19,7 +21,7 @@ from lgfr.settings import ModelChoice, TrainSettings, fingerprint
 from lgfr.stages.results import model_result
 from lgfr.training.export import export
 from lgfr.training.fitting import baseline_errors, fit_here, fit_network
-from lgfr.training.job import Job
+from lgfr.training.job import Job, Metrics
 from lgfr.training.launch import launch
 from lgfr.training.loop import Trainer
 from lgfr.training.team import Team, started_by_horovodrun
@@ -31,7 +33,7 @@ def train(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any] | None
     """Under horovodrun, rank 0 leads and trains, and the other ranks only train and return None."""
     if not started_by_horovodrun():
         return Training(workspace, values).run()
-    team, announced = Team(), []
+    team, announced = Team.join(), []
 
     def train_with_team(job: Job) -> None:
         announced.append(team.share(job.folder))
@@ -78,8 +80,8 @@ class Training:
                 return model_result(tracker, version)
         return None
 
-    def run(self, start_workers: Callable[[Job], None] = launch) -> dict[str, Any]:
-        self.workspace.tracking_uri()
+    def prepare(self, folder: UPath) -> Job:
+        """Make sure of the features, and export the examples."""
         for feature in self.features:
             feature.require(self.workspace, self.snapshot)
         examples = export(self.workspace, self.snapshot, self.features, self.workers)
@@ -92,35 +94,34 @@ class Training:
         blueprint = Blueprint(
             self.model, self.values, self.features, self.snapshot.id, examples.mean(), scale
         )
-        tracker = Tracker(self.workspace)
+        return Job(str(folder), blueprint, examples, self.settings.seed, self.workers)
+
+    def run(self, start_workers: Callable[[Job], None] = launch) -> dict[str, Any]:
+        self.workspace.tracking_uri()
+        job, tracker = self.prepare(self.folder), Tracker(self.workspace)
         with self.workspace.lock("training with these settings", self.folder):
-            with tracker.run(self.name, self._params(), self.folder / "run-id") as run_id:
+            with tracker.run(self.name, self._params(), job.file("run-id")) as run_id:
                 began = time.monotonic()
                 if self.is_network:
-                    job = Job(
-                        str(self.folder), blueprint, examples, self.settings.seed, self.workers
-                    )
                     weights, metrics = fit_network(job, start_workers, tracker, run_id)
                 else:
-                    weights, metrics = fit_here(blueprint, examples)
+                    weights, metrics = fit_here(job.blueprint, job.examples)
                 tracker.log(run_id, {"training_seconds": time.monotonic() - began})
                 tracker.log_errors(run_id, metrics)
-                tracker.log_errors(
-                    run_id, baseline_errors(blueprint, examples), f"{registry.BASELINE}_"
-                )
-                tags = {
-                    "model": self.model,
-                    "snapshot": self.snapshot.id,
-                    "training": self.key,
-                    **{f"{split}_rmse": metrics[split]["rmse"] for split in HELD_OUT},
-                }
-                with tempfile.TemporaryDirectory() as packaged:
-                    package(blueprint, weights, Path(packaged) / "model")
-                    version = tracker.register(self.name, run_id, f"{packaged}/model", tags)
+                baseline = baseline_errors(job.blueprint, job.examples)
+                tracker.log_errors(run_id, baseline, f"{registry.BASELINE}_")
+                with tempfile.TemporaryDirectory() as staging:
+                    packaged = Path(staging) / "model"
+                    package(job.blueprint, weights, packaged)
+                    version = tracker.register(self.name, run_id, packaged, self._tags(metrics))
                 is_champion, why = tracker.crown(version, self.settings.promote)
             remove(self.folder)
         note(why)
         return model_result(tracker, version) | {"champion": is_champion}
+
+    def _tags(self, metrics: Metrics) -> dict[str, Any]:
+        errors = {f"{split}_rmse": metrics[split]["rmse"] for split in HELD_OUT}
+        return {"model": self.model, "snapshot": self.snapshot.id, "training": self.key} | errors
 
     def _params(self) -> dict[str, Any]:
         params = self.values | {
@@ -134,7 +135,10 @@ class Training:
         params |= (self.snapshot.table.record(self.snapshot.version) or {}).get("settings", {})
         params |= {f"{feature.name}_feature": feature.key for feature in self.features}
         if self.is_network:
-            params |= {"global_batch_size": self.workers * params["batch_size"], "rate_scaling": 1}
+            params |= {
+                "global_batch_size": self.workers * self.values["batch_size"],
+                "rate_scaling": 1,
+            }
         return params
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -58,7 +58,7 @@ def reviews_with_features(
 
 
 def _write_part(
-    features: list[Any], folder: UPath, batches: Iterator[pa.RecordBatch]
+    features: list[Any], folder: UPath, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     number = TaskContext.get().partitionId()  # type: ignore[union-attr]
     names = {split: f"{split}-{number:04}-{uuid.uuid4().hex[:8]}.parquet" for split in SPLITS}

@@ -61,8 +61,8 @@ def _worker_task(folder: str, threads: int | None, _: object) -> Iterator[str]:
     with team.rendezvous(hosts[0]) if rank == 0 and len(hosts) > 1 else nullcontext(0) as port:
         port = max(map(int, task.allGather(str(port))))
         place = team.worker_environment(rank, hosts, port, _interface_of(hosts[rank]))
-        place["CUDA_VISIBLE_DEVICES"] = spark.task_gpu() or ""
-        place["LGFR_THREADS"] = str(threads or "")
+        if threads:  # under a local master, workers share the machine as they do without Spark
+            place |= {"LGFR_THREADS": str(threads), "CUDA_VISIBLE_DEVICES": spark.task_gpu() or ""}
         failure = _run_workers(folder, [place])
     yield failure
 

@@ -18,25 +18,31 @@ from lgfr.models.backend import tf
 class Team:
     """This process's view of the team. A worker alone has nothing to exchange."""
 
-    def __init__(self) -> None:
-        self.rank = int(os.environ.get("HOROVOD_RANK", "0"))
-        self.size = int(os.environ.get("HOROVOD_SIZE", "1"))
+    def __init__(self, horovod: Any = None) -> None:
+        self._hvd = horovod
+        self.rank: int = horovod.rank() if horovod else 0
+        self.size: int = horovod.size() if horovod else 1
+
+    @classmethod
+    def join(cls) -> Team:
+        """Take this worker's share of the machine, and meet the others."""
         local_rank = int(os.environ.get("HOROVOD_LOCAL_RANK", "0"))
         local_size = int(os.environ.get("HOROVOD_LOCAL_SIZE", "1"))
-        threads = int(os.environ.get("LGFR_THREADS") or max(1, usable_cores() // local_size))
-        tf.config.threading.set_intra_op_parallelism_threads(threads)
-        tf.config.threading.set_inter_op_parallelism_threads(min(threads, 4))
+        threads = int(os.environ.get("LGFR_THREADS") or len(os.sched_getaffinity(0)) // local_size)
+        tf.config.threading.set_intra_op_parallelism_threads(max(threads, 1))
+        tf.config.threading.set_inter_op_parallelism_threads(min(max(threads, 1), 4))
         if gpus := tf.config.list_physical_devices("GPU"):
             gpu = gpus[local_rank % len(gpus)]
             tf.config.set_visible_devices(gpu, "GPU")
             tf.config.experimental.set_memory_growth(gpu, True)
-        if self.size > 1:
-            # The others wait in silence while rank 0 runs Spark or writes a checkpoint.
-            os.environ.setdefault("HOROVOD_STALL_CHECK_DISABLE", "1")
-            import horovod.tensorflow
+        if os.environ.get("HOROVOD_SIZE", "1") == "1":
+            return cls()
+        # The others wait in silence while rank 0 runs Spark or writes a checkpoint.
+        os.environ.setdefault("HOROVOD_STALL_CHECK_DISABLE", "1")
+        import horovod.tensorflow as horovod
 
-            self._hvd = horovod.tensorflow
-            self._hvd.init()
+        horovod.init()
+        return cls(horovod)
 
     def sum(self, tensor: Any) -> tf.Tensor:
         tensor = tf.convert_to_tensor(tensor)
@@ -74,10 +80,6 @@ class Team:
         ids = tf.bitcast(gradient.indices, tf.float32)[:, None]
         rows = self._hvd.allgather(tf.concat([ids, gradient.values], axis=1))
         return tf.IndexedSlices(rows[:, 1:], tf.bitcast(rows[:, 0], tf.int32))
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def started_by_horovodrun() -> bool:

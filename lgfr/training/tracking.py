@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
@@ -71,11 +72,11 @@ class Tracker:
             if f"{prefix}{split}_rows" in logged
         }
 
-    def register(self, name: str, run_id: str, folder: str, tags: dict[str, Any]) -> ModelVersion:
+    def register(self, name: str, run_id: str, folder: Path, tags: dict[str, Any]) -> ModelVersion:
         """The version appears only once all of its files are stored."""
         if registered := [v for v in self.versions(name) if v.run_id == run_id]:
             return registered[0]
-        self.client.log_artifacts(run_id, folder, "model")
+        self.client.log_artifacts(run_id, str(folder), "model")
         try:
             self.client.create_registered_model(name)
         except MlflowException as error:

@@ -17,4 +17,4 @@ def _exit_with_launcher() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_exit_with_launcher, daemon=True).start()
-    Trainer(Job.load(sys.argv[1]), Team()).run()
+    Trainer(Job.load(sys.argv[1]), Team.join()).run()

@@ -22,7 +22,14 @@ from lgfr.errors import LgfrError
 
 MAX_ROW_BYTES = 4 << 20
 BLOCK_BYTES = 4 << 20
-_DAMAGE = (EOFError, zlib.error, IsalError, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid)
+_DAMAGE: tuple[type[Exception], ...] = (
+    EOFError,
+    zlib.error,
+    IsalError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pa.ArrowInvalid,
+)
 
 
 @dataclass

@@ -1,0 +1,58 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import lgfr
+from lgfr.spark import session
+from tests.helpers import make_encoder
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+@pytest.fixture(scope="session")
+def spark():
+    return session()
+
+
+@pytest.fixture(scope="session")
+def sample_data():
+    if "LGFR_SAMPLE_DATA" not in os.environ:
+        pytest.skip("LGFR_SAMPLE_DATA does not name a folder of real reviews")
+    return Path(os.environ["LGFR_SAMPLE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    return str(make_encoder(tmp_path_factory.mktemp("encoder")))
+
+
+@pytest.fixture(scope="session")
+def review_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("input") / "reviews.jsonl.gz"
+    lgfr.generate(rows=1500, words=25, output=path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def quick(tiny_encoder):
+    """Settings under which LGFR trains in a moment."""
+    return {"encoder": tiny_encoder, "epochs": 3, "filters": 8, "learning_rate": 0.005}
+
+
+@pytest.fixture(scope="session")
+def finished(spark, review_file, quick, tmp_path_factory):
+    """A workspace after a whole run, and that run's result. Tests that write take `workspace`."""
+    folder = tmp_path_factory.mktemp("finished") / "my work #1 [a]"
+    return folder, lgfr.run(review_file, workspace=folder, **quick)
+
+
+@pytest.fixture
+def workspace(finished, tmp_path):
+    """A copy of the finished workspace's tables, with no model registered."""
+    ignore = shutil.ignore_patterns("mlflow.db*", "mlartifacts")
+    return shutil.copytree(finished[0], tmp_path / "workspace", ignore=ignore)

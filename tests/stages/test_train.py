@@ -1,0 +1,135 @@
+import json
+import threading
+import time
+
+import psutil
+import pytest
+
+import lgfr
+from lgfr.stages.train import Training
+from lgfr.training.loop import Trainer
+from lgfr.training.team import Team
+from lgfr.training.tracking import Tracker
+from lgfr.workspace import Workspace
+from tests.helpers import (
+    as_flags,
+    execute,
+    largest_difference,
+    train_here,
+    weights_of,
+    write_reviews,
+)
+
+
+def runs_in(workspace):
+    client = Tracker(Workspace(workspace)).client
+    return client.search_runs([client.get_experiment_by_name("lgfr").experiment_id])
+
+
+def workers():
+    children = psutil.Process().children()
+    return [c for c in children if c.status() != "zombie" and "lgfr.training.worker" in c.cmdline()]
+
+
+def test_the_run_records_settings_curves_and_errors(finished):
+    folder, result = finished
+    (run,) = runs_in(folder)
+    assert (run.info.run_id, run.info.status) == (result["run_id"], "FINISHED")
+    expected = {"seed": "0", "filters": "8", "global_batch_size": "128", "reviews_version": "0"}
+    assert run.data.params == run.data.params | expected | {"snapshot": result["snapshot"]}
+    curve = Tracker(Workspace(folder)).client.get_metric_history(
+        run.info.run_id, "epoch_validation_rmse"
+    )
+    assert [point.step for point in curve] == [1, 2, 3]
+    # `result` holds what `evaluate` measured on Spark; the run, what the workers did.
+    assert min(point.value for point in curve) == pytest.approx(
+        result["metrics"]["validation"]["rmse"]
+    )
+    assert run.data.metrics["test_mae"] == pytest.approx(result["metrics"]["test"]["mae"])
+    assert run.data.metrics["rows_per_second"] > 0
+    assert result["metrics"]["test"]["rmse"] < result["baseline"]["metrics"]["test"]["rmse"]
+
+
+def test_the_three_launchers_train_the_same_model(workspace, quick):
+    flags = [*as_flags(quick), "--workspace", workspace, "--json"]
+    direct = lgfr.train(workspace=workspace, workers=2, **quick)
+    submitted = execute("spark-submit", "jobs/train.py", *flags, "--workers", 2)
+    horovodrun = execute("horovodrun", "-np", 2, "python", "jobs/train.py", *flags)
+    for output in (submitted.stdout, horovodrun.stdout[horovodrun.stdout.index("{") :]):
+        weights = weights_of(workspace, json.loads(output))
+        assert largest_difference(weights, weights_of(workspace, direct)) < 1e-4
+    assert [run.data.params["global_batch_size"] for run in runs_in(workspace)] == ["256"] * 3
+
+
+def test_more_workers_than_rows_do_not_hang(spark, tmp_path):
+    rows = [("u", f"i{n}", n + 1, "it is what it is, " + "so " * n, 1e9) for n in range(3)]
+    file = write_reviews(tmp_path / "three.jsonl", rows)
+    (tmp_path / "vectors.txt").write_text("it 1 2\n")
+    lgfr.preprocess(file, workspace=tmp_path / "w", min_user_reviews=1)
+    settings = {"text_features": "local", "word_vectors": tmp_path / "vectors.txt", "epochs": 2}
+    result = lgfr.train(workspace=tmp_path / "w", workers=2, **settings)
+    assert [errors["rows"] for errors in result["metrics"].values()] == [1, 1]
+
+
+def test_stops_early_and_keeps_the_best_epoch_even_if_interrupted(workspace, quick):
+    values = quick | {"epochs": 50, "patience": 2, "learning_rate": 0.02}
+    result, unbroken = train_here(workspace, **values)
+    (run,) = runs_in(workspace)
+    client = Tracker(Workspace(workspace)).client
+    curve = [
+        point.value for point in client.get_metric_history(run.info.run_id, "epoch_validation_rmse")
+    ]
+    assert curve.index(min(curve)) == len(curve) - 3
+    assert result["metrics"]["validation"]["rmse"] == pytest.approx(min(curve))
+
+    class Interrupted(Trainer):
+        def epoch(self, number):
+            if number == 1:
+                raise KeyboardInterrupt
+            return super().epoch(number)
+
+    with pytest.raises(KeyboardInterrupt):
+        Training(Workspace(workspace), values).run(lambda job: Interrupted(job, Team()).run())
+    assert len(lgfr.status(workspace=workspace)["models"]) == 1
+    resumed, weights = train_here(workspace, **values)
+    assert largest_difference(weights, unbroken) < 1e-6
+    assert len(client.get_metric_history(resumed["run_id"], "epoch_validation_rmse")) == len(curve)
+    assert [run.info.status for run in runs_in(workspace)] == ["FINISHED"] * 2
+    assert largest_difference(train_here(workspace, **values, seed=1)[1], unbroken) > 0.01
+
+
+def test_a_dead_worker_fails_the_run_and_leaves_no_process(workspace, quick):
+    def kill_one():
+        deadline = time.monotonic() + 120
+        while not any(workspace.glob("runs/*/checkpoint.npz")) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        workers()[-1].kill()
+
+    threading.Thread(target=kill_one, daemon=True).start()
+    with pytest.raises(lgfr.LgfrError, match="worker . was killed by signal 9"):
+        lgfr.train(workspace=workspace, workers=2, **quick | {"epochs": 3000, "patience": 3000})
+    assert workers() == []
+    assert [run.info.status for run in runs_in(workspace)] == ["FAILED"]
+
+
+def test_a_loss_that_is_not_finite_fails_the_run(workspace, quick):
+    with pytest.raises(lgfr.LgfrError, match="finite.*--learning-rate"):
+        train_here(workspace, **quick | {"learning_rate": 1e20})
+    assert [run.info.status for run in runs_in(workspace)] == ["FAILED"]
+    assert lgfr.status(workspace=workspace)["models"] == []
+
+
+def test_the_champion_moves_only_for_a_better_score_on_the_same_snapshot(workspace, review_file):
+    def becomes_champion(regularization, **settings):
+        settings |= {"model": "bias", "register_as": "prod", "regularization": regularization}
+        return lgfr.train(workspace=workspace, **settings)["champion"]
+
+    assert [becomes_champion(weight) for weight in (1e6, 1e-3, 5)] == [True, False, True]
+    before = lgfr.evaluate(workspace=workspace, model="prod")
+    lgfr.preprocess(review_file, workspace=workspace, split_seed=1)
+    assert not becomes_champion(5)
+    assert lgfr.evaluate(workspace=workspace, model="prod") == before
+    assert before["model_uri"] == "models:/prod/3"
+    assert becomes_champion(1e6, promote=True)
+    aliases = [model["aliases"] for model in lgfr.status(workspace=workspace)["models"]]
+    assert aliases == [[], [], [], [], ["champion"]]

@@ -1,0 +1,34 @@
+import keras
+import numpy as np
+import tensorflow as tf
+
+from lgfr.models.layers import IdEmbedding
+from lgfr.training.optimizer import Adam
+
+
+def test_dense_weights_follow_keras_adam():
+    ours, theirs = tf.Variable([1.0, -2.0]), keras.Variable([1.0, -2.0])
+    adam, keras_adam = Adam([ours], 0.01), keras.optimizers.Adam(0.01)
+    for gradient in np.random.default_rng(0).normal(size=(20, 2)).astype("float32"):
+        adam.apply([tf.constant(gradient * 4)], scale=0.25)
+        keras_adam.apply([tf.constant(gradient)], [theirs])
+    np.testing.assert_allclose(ours.numpy(), theirs.numpy(), atol=1e-5)
+
+
+def test_table_rows_end_where_plain_adam_takes_them_and_others_stay():
+    table = IdEmbedding(4, 1).table.value
+    start = table.numpy()
+    dense = tf.Variable(start)
+    sparse_adam, dense_adam = Adam([table], 0.01), Adam([dense], 0.01)
+
+    @tf.function
+    def step(rows, values):
+        gradient = tf.IndexedSlices(values[:, None], rows, table.shape)
+        sparse_adam.apply([gradient], 1.0)
+        dense_adam.apply([tf.convert_to_tensor(gradient)], 1.0)
+
+    for number in range(500):
+        rows = [1, 1, 2] if number in (100, 250, 400) else [1, 1, 1]  # row 2 is rare
+        step(tf.constant(rows), tf.constant([0.1, 0.2, 0.3]))
+    np.testing.assert_allclose(table.numpy() - start, dense.numpy() - start, rtol=0.05)
+    assert table.numpy()[3] == start[3]
