@@ -7,7 +7,7 @@ import pyarrow.dataset
 
 from benchmarks.common import BASELINES, Row, fresh, generated, timed
 
-SHAPE = {"rows": 2_000_000, "users": 1_150_000, "words": 85}
+SHAPE = {"rows": 2_000_000, "users": 1_500_000, "words": 85}
 REPEATS = 1
 
 

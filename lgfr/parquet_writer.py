@@ -45,3 +45,8 @@ def parquet_writer(
         yield write
         if waiting:
             flush()
+
+
+def listing(path: UPath) -> dict[str, int]:
+    """The file's size by its name within its table, or nothing if it got no rows."""
+    return {f"{path.parent.name}/{path.name}": path.stat().st_size} if path.exists() else {}

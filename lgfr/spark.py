@@ -29,6 +29,8 @@ _DEFAULTS = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.execution.arrow.maxBytesPerBatch": "32m",
     "spark.sql.adaptive.autoBroadcastJoinThreshold": "64m",
+    # Past its default of 128 groups, collecting each stretch's rows would sort them all again.
+    "spark.sql.objectHashAggregate.sortBased.fallbackThreshold": "1000000",
     "spark.ui.showConsoleProgress": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.executorEnv.TF_CPP_MIN_LOG_LEVEL": "3",
@@ -93,6 +95,12 @@ def size_shuffles(spark: SparkSession, input_bytes: int) -> None:
         slots = task_slots(spark)
         waves = 1 + input_bytes // (_PARTITION_BYTES * slots)
         spark.conf.set("spark.sql.shuffle.partitions", slots * waves)
+
+
+def shuffled(rows: DataFrame, key: str) -> DataFrame:
+    """Partition by `key` into whole waves of tasks, which Spark will not merge for being small."""
+    tasks = rows.sparkSession.conf.get("spark.sql.shuffle.partitions")
+    return rows.repartition(int(tasks or 1), key)
 
 
 def read_parquet(spark: SparkSession, schema: StructType, *paths: UPath) -> DataFrame:

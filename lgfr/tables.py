@@ -12,8 +12,8 @@ import msgspec
 from upath import UPath
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from pyspark.sql import DataFrame, SparkSession
-    from pyspark.sql.types import StructType
 
 # Models are evaluated on the version that they saw, so neither the log's expiry nor a routine
 # VACUUM may remove old versions.
@@ -52,21 +52,21 @@ class Table:
             reader = reader.option("versionAsOf", version)
         return reader.load(str(self.folder))
 
-    def write(
-        self, rows: DataFrame, mode: str, record: Any, partition_by: str | None = None
-    ) -> None:
+    def append(self, rows: DataFrame, record: Any, partition_by: str) -> None:
         rows.write.options(**_PROPERTIES, userMetadata=_note(record)).save(
-            str(self.folder), format="delta", mode=mode, partitionBy=partition_by
+            str(self.folder), format="delta", mode="append", partitionBy=partition_by
         )
 
     def adopt(
-        self, spark: SparkSession, files: dict[str, int], schema: StructType, record: Any
+        self, spark: SparkSession, files: dict[str, int], schema: pa.Schema, record: Any
     ) -> None:
         """Make the table consist of Parquet `files` (name: size) that lie in its folder already.
 
         Delta has no public call for this. Going through its transaction directly spares every
         row a trip through the JVM, and lets the caller inspect files before anyone sees them.
         """
+        from pyspark.sql.pandas.types import from_arrow_schema
+
         jvm: Any = spark._jvm
         delta = jvm.org.apache.spark.sql.delta
         transaction = delta.DeltaLog.forTable(spark._jsparkSession, str(self.folder))
@@ -75,7 +75,10 @@ class Table:
         actions: list[dict[str, Any]] = []
         present: set[str] = set()
         if transaction.readVersion() < 0:
-            metadata = {"schemaString": schema.json(), "configuration": _PROPERTIES}
+            metadata = {
+                "schemaString": from_arrow_schema(schema).json(),
+                "configuration": _PROPERTIES,
+            }
             defaults = json.loads(transaction.metadata().json())["metaData"]
             transaction.updateMetadata(
                 delta.actions.Action.fromJson(json.dumps({"metaData": defaults | metadata})), False

@@ -1,4 +1,8 @@
-"""Which rows become reviews: long enough, no repeats, and in the k-core."""
+"""Which rows become reviews: long enough, no repeats, and in the k-core.
+
+No row is ever removed. Each is marked in `dropped` with the first rule that it breaks, so that
+one count at the end accounts for all of them.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,13 @@ from collections.abc import Callable
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from lgfr.spark import shuffled
 
-def mark_drops(rows: DataFrame, min_words: int) -> DataFrame:
-    """Add `dropped`: null, or the first rule that a row breaks.
+REASONS = ("too_short", "repeated_pair", "repeated_text", "too_few_reviews")
 
-    Of repeats the newest stays; the rating, the text and the item settle ties.
-    """
+
+def mark_short_and_repeated(rows: DataFrame, min_words: int) -> DataFrame:
+    """Of repeats the newest stays; the rating, the text and the item settle ties."""
 
     def repeats(key: str) -> Column:
         newest_first = Window.partitionBy("user_id", key, "dropped").orderBy(
@@ -20,38 +25,39 @@ def mark_drops(rows: DataFrame, min_words: int) -> DataFrame:
         )
         return F.row_number().over(newest_first) > 1
 
-    def drop(rows: DataFrame, broken: Column, reason: str) -> DataFrame:
-        return rows.withColumn("dropped", F.coalesce("dropped", F.when(broken, reason)))
-
     # One shuffle by user serves every later window.
-    rows = rows.repartition("user_id")
+    rows = shuffled(rows, "user_id")
     rows = rows.withColumn("dropped", F.when(F.col("words") < min_words, "too_short"))
-    rows = drop(rows, repeats("item_id"), "repeated_pair")
-    return drop(rows, repeats("text_digest") & (F.col("words") > 0), "repeated_text")
+    rows = _mark(rows, repeats("item_id"), "repeated_pair")
+    return _mark(rows, repeats("text_digest") & (F.col("words") > 0), "repeated_text")
 
 
-def k_core(
+def mark_outside_core(
     rows: DataFrame,
     min_user_reviews: int,
     min_item_reviews: int,
     checkpoint: Callable[[DataFrame], DataFrame],
 ) -> DataFrame:
-    """Drop users and items with too few rows, until none is left to drop.
+    """Mark the rows of users and items that have too few, until none is left to mark.
 
     `checkpoint` must cut a frame's lineage, which would otherwise grow with every round.
     """
-    rows = _at_least(rows, "user_id", min_user_reviews)
+    rows = _mark_few(rows, "user_id", min_user_reviews)
     if min_item_reviews == 1:
         return rows
-    count = None
+    kept = None
     while True:
-        rows = _at_least(_at_least(rows, "item_id", min_item_reviews), "user_id", min_user_reviews)
-        rows = checkpoint(rows)
-        previous, count = count, rows.count()
-        if count == previous:
+        rows = _mark_few(rows, "item_id", min_item_reviews)
+        rows = checkpoint(_mark_few(rows, "user_id", min_user_reviews))
+        before, kept = kept, rows.where("dropped IS NULL").count()
+        if kept == before:
             return rows
 
 
-def _at_least(rows: DataFrame, key: str, minimum: int) -> DataFrame:
-    counted = rows.withColumn("_count", F.count("*").over(Window.partitionBy(key)))
-    return counted.where(F.col("_count") >= minimum).drop("_count")
+def _mark_few(rows: DataFrame, key: str, minimum: int) -> DataFrame:
+    kept = F.count_if(F.isnull("dropped")).over(Window.partitionBy(key))
+    return _mark(rows, kept < minimum, "too_few_reviews")
+
+
+def _mark(rows: DataFrame, broken: Column, reason: str) -> DataFrame:
+    return rows.withColumn("dropped", F.coalesce("dropped", F.when(broken, reason)))

@@ -18,7 +18,7 @@ from lgfr.data.columns import FILE_NAME
 from lgfr.data.formats.files import Block
 from lgfr.data.sources import Source
 from lgfr.data.values import USUAL_SCALES, Scale
-from lgfr.parquet_writer import parquet_writer
+from lgfr.parquet_writer import listing, parquet_writer
 
 RAW = pa.schema(
     {
@@ -36,6 +36,8 @@ RAW = pa.schema(
     }
 )
 REJECTS = pa.schema({"file": pa.string(), "text": pa.string(), "reason": pa.string()})
+ROW_BITS = 32  # a row's id is its share's number, and then its place in that share's file
+_ROW_GROUP_BYTES = 4 << 20  # small, so that a stretch of rows can be read with little waste
 _FAULTS = ("no_user", "no_item", "no_rating", "rating_off_scale")
 
 
@@ -72,7 +74,7 @@ class Share(msgspec.Struct, frozen=True):
     source: Source
     part: int
     parts: int
-    number: int  # unique in the workspace; the high half of its rows' ids
+    number: int  # unique in the workspace
 
 
 def parse_share(share: Share, scale: Scale, raw_folder: UPath, rejects_folder: UPath) -> Parsed:
@@ -80,15 +82,26 @@ def parse_share(share: Share, scale: Scale, raw_folder: UPath, rejects_folder: U
     # A retried task writes new files, and only those that a task reports are committed.
     name = f"part-{share.number:05}-{uuid.uuid4().hex[:12]}.parquet"
     raw, rejects = raw_folder / name, rejects_folder / name
-    with parquet_writer(raw) as write_raw, parquet_writer(rejects) as write_rejects:
+    with (
+        parquet_writer(raw, _ROW_GROUP_BYTES) as write_raw,
+        parquet_writer(rejects) as write_rejects,
+    ):
         for block in share.source.blocks(share.part, share.parts):
-            first_id = (share.number << 32) + total.valid
+            first_id = (share.number << ROW_BITS) + total.valid
             valid, rejected, counts = _parse_block(block, share.source, scale, first_id)
             write_raw(valid)
             write_rejects(rejected)
             total.add(counts)
-    total.raw_files, total.reject_files = _listing(raw), _listing(rejects)
+    total.raw_files, total.reject_files = listing(raw), listing(rejects)
     return total
+
+
+def share_of(file_name: str) -> int:
+    return int(file_name.split("-")[-2])
+
+
+def titled(rows: pa.RecordBatch) -> pa.Array:
+    return pc.binary_join_element_wise(rows["title"].fill_null(""), rows["text"], " ")
 
 
 def describe_texts(texts: pa.Array) -> dict[str, pa.Array]:
@@ -154,7 +167,3 @@ def _parse_block(
 
 def _on_scale(ratings: np.ndarray, scale: Scale) -> np.ndarray:
     return (ratings >= scale[0]) & (ratings <= scale[1])
-
-
-def _listing(path: UPath) -> dict[str, int]:
-    return {f"{path.parent.name}/{path.name}": path.stat().st_size} if path.exists() else {}

@@ -81,7 +81,7 @@ def _encode_in_chunks(
             encoded = chunk.repartition(slots * waves).select(
                 F.lit(recipe.key).alias("recipe"), "text_hash", vector("text").alias("vector")
             )
-            workspace.features.write(encoded, "append", {"recipe": recipe}, partition_by="recipe")
+            workspace.features.append(encoded, {"recipe": recipe}, partition_by="recipe")
             start, size = end, max(slots, size * CHUNK_SECONDS / (time.monotonic() - began))
 
 

@@ -1,4 +1,4 @@
-"""What pip cannot install: Delta's jars, defaults for spark-submit, and Horovod's build."""
+"""What pip cannot install: Delta's jars, Spark's start-up settings, and Horovod's build."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from typing import Any
 from upath import UPath
 
 from lgfr.console import note
-from lgfr.errors import LgfrError
+from lgfr.errors import LgfrError, message_in
 from lgfr.workspace import write_atomically
 
 _DELTA_VERSION = "4.0.1"
@@ -39,20 +40,24 @@ _HOROVOD_BUILD = {
         "WITHOUT_MPI",
     )
 }
-# spark-submit starts the JVM before any of our code runs, so these cannot be set from Python.
-_SPARK_FILES = {
-    "spark-defaults.conf": """\
-spark.driver.memory 3g
-spark.driver.extraJavaOptions -XX:+UseParallelGC
-""",
-    "log4j2.properties": """\
+_DEFAULTS_HEADER = "# Written by `lgfr setup`. Remove this line to keep your own changes.\n"
+_QUIET_LOG = """\
 rootLogger.level = fatal
 rootLogger.appenderRef.stderr.ref = stderr
 appender.stderr.type = Console
 appender.stderr.name = stderr
 appender.stderr.target = SYSTEM_ERR
-""",
-}
+"""
+_REHEARSAL = """
+import lgfr, lgfr.spark, lgfr.workspace
+lgfr.generate(rows=500)
+lgfr.preprocess("generated.jsonl")
+workspace = lgfr.workspace.Workspace("workspace")
+workspace.features.append(workspace.snapshot().read(lgfr.spark.session()).distinct(), {}, "split")
+jvm = lgfr.spark.SparkContext._gateway.proc
+jvm.stdin.close()
+jvm.wait()
+"""
 
 
 def setup(values: dict[str, Any]) -> dict[str, Any]:
@@ -77,11 +82,42 @@ def _configure_spark() -> None:
             write_atomically(
                 home / "jars" / name, _fetch(f"{url}/{_DELTA_VERSION}/{name}", checksum)
             )
-    # A Spark that the user installed keeps its own configuration.
-    if home.name == "pyspark":
-        for name, content in _SPARK_FILES.items():
-            if not (home / "conf" / name).exists():
-                write_atomically(home / "conf" / name, content.encode())
+    # A Spark that the user installed, or configured, keeps its own configuration.
+    defaults, log = home / "conf" / "spark-defaults.conf", home / "conf" / "log4j2.properties"
+    if home.name != "pyspark" or (
+        defaults.exists() and _DEFAULTS_HEADER not in defaults.read_text()
+    ):
+        return
+    if not log.exists():
+        write_atomically(log, _QUIET_LOG.encode())
+    # spark-submit starts the JVM before any of our code runs, so Python cannot set these.
+    archive, class_path = home / "lgfr-classes.jsa", home / "jars" / "*"
+    options = "-XX:+UseParallelGC -XX:InitialRAMPercentage=10 -Xlog:disable"
+    _archive_classes(archive, class_path, options)
+    settings = {
+        "spark.driver.memory": "3g",
+        "spark.driver.extraClassPath": class_path,
+        "spark.driver.extraJavaOptions": f'{options} "-XX:SharedArchiveFile={archive}"',
+    }
+    lines = [_DEFAULTS_HEADER, *(f"{name} {value}\n" for name, value in settings.items())]
+    write_atomically(defaults, "".join(lines).encode())
+
+
+def _archive_classes(archive: UPath, class_path: UPath, options: str) -> None:
+    """Have the JVM keep the classes of a small job ready parsed, which saves seconds at each start.
+
+    It ignores an archive that no longer fits. The rehearsal also shows that Spark and Delta work.
+    """
+    note("Trying Spark and Delta")
+    options += f' "-XX:ArchiveClassesAtExit={archive}"'
+    flags = ["--driver-class-path", str(class_path), "--driver-java-options", options]
+    archive.unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory() as work, tempfile.TemporaryDirectory() as no_settings:
+        environment = {
+            "SPARK_CONF_DIR": no_settings,  # the archive allows only empty folders on the path
+            "PYSPARK_SUBMIT_ARGS": shlex.join([*flags, "pyspark-shell"]),
+        }
+        _python(["-c", _REHEARSAL], environment, "Spark does not run here", work)
 
 
 def _fetch(url: str, checksum: str) -> bytes:
@@ -115,12 +151,20 @@ def _install_horovod() -> None:
 def _pip(command: str, *arguments: str) -> None:
     # The environment's own CMake comes first, because Horovod's build needs one below version 4.
     path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
+    environment = _HOROVOD_BUILD | {"MAKEFLAGS": f"-j{os.cpu_count()}", "PATH": path}
+    _python(["-m", "pip", command, "--no-deps", *arguments], environment, "Horovod did not build")
+
+
+def _python(
+    arguments: list[str], environment: dict[str, str], failure: str, folder: str | None = None
+) -> None:
     finished = subprocess.run(
-        [sys.executable, "-m", "pip", command, "--no-deps", *arguments],
-        env=os.environ | _HOROVOD_BUILD | {"MAKEFLAGS": f"-j{os.cpu_count()}", "PATH": path},
+        [sys.executable, *arguments],
+        env=os.environ | environment,
+        cwd=folder,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
     )
     if finished.returncode:
-        raise LgfrError(f"Horovod did not build or install:\n{finished.stdout[-3000:]}")
+        raise LgfrError(message_in(finished.stdout) or f"{failure}:\n{finished.stdout[-3000:]}")

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict, namedtuple
 
 import pytest
 
-from lgfr.data.filtering import k_core, mark_drops
+from lgfr.data.filtering import mark_outside_core, mark_short_and_repeated
 from lgfr.data.splitting import assign_splits
 
 Row = namedtuple("Row", "user_id item_id rating timestamp words text_digest")
@@ -26,9 +26,9 @@ def random_rows(seed):
 
 def on_spark(spark, rows, min_user, min_item, by_time, partitions=2):
     frame = spark.createDataFrame(rows, SCHEMA).repartition(partitions)
-    marked = mark_drops(frame, min_words=2).where("dropped IS NULL")
-    core = k_core(marked, min_user, min_item, lambda rows: rows.localCheckpoint())
-    split = assign_splits(core, seed=7, by_time=by_time)
+    marked = mark_short_and_repeated(frame, min_words=2)
+    core = mark_outside_core(marked, min_user, min_item, lambda rows: rows.localCheckpoint())
+    split = assign_splits(core, seed=7, by_time=by_time).where("split IS NOT NULL")
     return sorted(
         map(tuple, split.select("user_id", "item_id", "rating", "text_digest", "split").collect())
     )
@@ -83,10 +83,14 @@ def test_row_order_and_partitions_have_no_effect(spark):
 
 
 def test_halves_round_up(spark):
-    rows = [(f"u{n}", f"i{k}") for n in (1, 2, 3, 5, 15, 25) for k in range(n)]
-    split = assign_splits(spark.createDataFrame(rows, ["user_id", "item_id"]), 0, by_time=False)
+    rows = [(f"u{n}", f"i{k}", None) for n in (1, 2, 3, 5, 15, 25) for k in range(n)]
+    split = assign_splits(
+        spark.createDataFrame(rows, "user_id string, item_id string, dropped string"),
+        0,
+        by_time=False,
+    )
     counts = Counter((row.user_id, row.split) for row in split.collect())
-    sizes = {user: [counts[user, s] for s in ("train", "validation", "test")] for user, _ in rows}
+    sizes = {user: [counts[user, s] for s in ("train", "validation", "test")] for user, *_ in rows}
     assert sizes == {
         "u1": [1, 0, 0],
         "u2": [1, 0, 1],

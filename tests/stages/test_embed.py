@@ -37,7 +37,7 @@ def test_only_new_texts_are_encoded(workspace, review_file, tiny_encoder):
 def test_an_interrupted_job_keeps_its_finished_chunks(workspace, tiny_encoder, monkeypatch):
     total = len(read_table(workspace / "features"))
     shutil.rmtree(workspace / "features")
-    write = Table.write
+    write = Table.append
 
     def write_then_fail(*arguments, **options):
         write(*arguments, **options)
@@ -45,7 +45,7 @@ def test_an_interrupted_job_keeps_its_finished_chunks(workspace, tiny_encoder, m
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(vector_store, "FIRST_CHUNK_PER_SLOT", 20)
-        patch.setattr(Table, "write", write_then_fail)
+        patch.setattr(Table, "append", write_then_fail)
         lgfr.embed(workspace=workspace, encoder=tiny_encoder)
     kept = len(read_table(workspace / "features"))
     assert 0 < kept < total

@@ -62,9 +62,9 @@ def test_the_three_launchers_train_the_same_model(workspace, quick):
 
 
 def test_more_workers_than_rows_do_not_hang(spark, tmp_path):
-    rows = [("u", f"i{n}", n + 1, "it is what it is, " + "so " * n, 1e9) for n in range(3)]
+    rows = [("u", f"i{n}", n + 1, "it is fine as it is, " + "so " * n, 1e9) for n in range(3)]
     file = write_reviews(tmp_path / "three.jsonl", rows)
-    (tmp_path / "vectors.txt").write_text("it 1 2\n")
+    (tmp_path / "vectors.txt").write_text("fine 1 2\n")
     lgfr.preprocess(file, workspace=tmp_path / "w", min_user_reviews=1)
     settings = {"text_features": "local", "word_vectors": tmp_path / "vectors.txt", "epochs": 2}
     result = lgfr.train(workspace=tmp_path / "w", workers=2, **settings)

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import IO, TextIO
+from typing import IO, Any, TextIO
 
 import fsspec.compression
 import fsspec.utils
@@ -22,7 +22,7 @@ from lgfr.errors import LgfrError
 
 MAX_ROW_BYTES = 4 << 20
 BLOCK_BYTES = 4 << 20
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: Any = (
     EOFError,
     zlib.error,
     IsalError,
