@@ -63,7 +63,7 @@ class Shard:
                 fresh = [next(groups), *islice(groups, _ROW_GROUPS_MIXED - 1)]
                 held = {name: np.concatenate([g[name] for g in [held, *fresh]]) for name in held}
                 if random is not None:
-                    order = random.permutation(len(held["rating"]))
+                    order = _even_shuffle(held, max(sizes), random)
                     held = {name: column[order] for name, column in held.items()}
             yield batch_of(self.features, {name: column[:size] for name, column in held.items()})
             held = {name: column[size:] for name, column in held.items()}
@@ -81,6 +81,21 @@ class Shard:
         ) as reader:
             for group in reader:
                 yield group._asdict()
+
+
+def _even_shuffle(rows: Columns, batch_size: int, random: np.random.Generator) -> np.ndarray:
+    """A random order in which every batch has its share of short and of long reviews.
+
+    Steps then take equally long on all workers, and none waits for one that drew long texts.
+    """
+    order = random.permutation(len(rows["rating"]))
+    texts = [column for column in rows.values() if column.dtype == object]
+    if texts:
+        lengths = sum(np.fromiter(map(len, column), int, len(column)) for column in texts)
+        whole = order[: len(order) // batch_size * batch_size]
+        strata = whole[np.argsort(np.take(lengths, whole), kind="stable")].reshape(batch_size, -1)
+        whole[:] = random.permuted(strata, axis=1).T.ravel()
+    return order
 
 
 class _Folder(FileSystem):
