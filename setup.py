@@ -13,7 +13,8 @@ TRAINING = [
     "psutil",
     "pyarrow==14.0.2",
     "numpy<2",
-    "scipy>=1.12",
+    "scikit-learn",
+    "scipy>=1.13",
     # `lgfr setup` builds Horovod with these.
     "cloudpickle",
     "cmake<4",

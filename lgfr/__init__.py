@@ -11,7 +11,19 @@ from lgfr.commands import COMMANDS, PathLike
 from lgfr.errors import LgfrError
 
 __version__ = "0.1.0"
-__all__ = ["LgfrError", "embed", "evaluate", "generate", "preprocess", "run", "status", "train"]
+__all__ = [
+    "LgfrError",
+    "embed",
+    "evaluate",
+    "explain",
+    "generate",
+    "predict",
+    "preprocess",
+    "recommend",
+    "run",
+    "status",
+    "train",
+]
 
 Result = dict[str, Any]
 
@@ -39,6 +51,21 @@ def train(*, config: PathLike | None = None, **settings: Any) -> Result:
 def evaluate(*, config: PathLike | None = None, **settings: Any) -> Result:
     """Score a registered model on the held-out rows of its own snapshot."""
     return COMMANDS["evaluate"].call((), settings, config)
+
+
+def predict(*inputs: PathLike, config: PathLike | None = None, **settings: Any) -> Result:
+    """Score every row of files or tables with a registered model, into `output`."""
+    return COMMANDS["predict"].call(inputs, settings, config)
+
+
+def recommend(*, config: PathLike | None = None, **settings: Any) -> Result:
+    """The best unseen items for `user`, or for all users."""
+    return COMMANDS["recommend"].call((), settings, config)
+
+
+def explain(*, config: PathLike | None = None, **settings: Any) -> Result:
+    """Why `user`'s review of `item` got its rating, or why `item` suits `user`."""
+    return COMMANDS["explain"].call((), settings, config)
 
 
 def status(*, config: PathLike | None = None, **settings: Any) -> Result:

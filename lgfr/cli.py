@@ -75,7 +75,7 @@ def _add_command(stages: Any, command: Command) -> argparse.ArgumentParser:
     if command.takes_inputs:
         parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders or globs")
     for field in (field for group in command.groups for field in msgspec.structs.fields(group)):
-        kind, text = plain_type(field), description(field)
+        kind, text = plain_type(field), description(field).replace("%", "%%")
         if kind is bool:
             parser.add_argument(flag(field.name), action=argparse.BooleanOptionalAction, help=text)
             continue

@@ -52,6 +52,7 @@ class Command(NamedTuple):
 
 _PREPROCESS = (s.WorkspaceSettings, s.ReadSettings, s.FilterSettings, s.AppendSettings)
 _TRAIN = (s.WorkspaceSettings, s.ModelChoice, s.TrainSettings)
+_USE = (s.WorkspaceSettings, s.SeedSettings, s.FileSettings)
 
 COMMANDS = {
     command.name: command
@@ -61,11 +62,27 @@ COMMANDS = {
             "preprocess", "clean, filter and split reviews", (*_PREPROCESS, s.SeedSettings), True
         ),
         Command("embed", "compute the features that a model reads", (*_TRAIN[:2], s.SeedSettings)),
-        Command("train", "train a model and register it", _TRAIN),
+        Command("train", "train a model and register it", (*_TRAIN, s.RefitSettings)),
         Command(
             "evaluate",
             "score a registered model on held-out reviews",
-            (s.WorkspaceSettings, s.EvaluateSettings, s.SeedSettings),
+            (*_USE, s.EvaluateSettings, s.RankingSettings, s.MetadataSettings),
+        ),
+        Command(
+            "predict",
+            "score every row of files or tables",
+            (*_USE, s.PredictSettings, s.SuppliedSettings),
+            True,
+        ),
+        Command(
+            "recommend",
+            "give the best unseen items for one user or for all",
+            (*_USE, s.RecommendSettings, s.SuppliedSettings, s.MetadataSettings),
+        ),
+        Command(
+            "explain",
+            "say why a review got its rating, or an item its rank",
+            (*_USE, s.ExplainSettings, s.MetadataSettings),
         ),
         Command("status", "show what a workspace holds", (s.WorkspaceSettings,)),
         Command("models", "list the models, or one model's settings", (s.ListSettings,)),

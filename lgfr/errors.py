@@ -8,7 +8,9 @@ from contextlib import contextmanager
 
 _EXTRAS = {
     **dict.fromkeys(("huggingface_hub", "torch", "transformers"), "encode"),
-    **dict.fromkeys(("keras", "mlflow", "petastorm", "psutil", "scipy", "tensorflow"), "train"),
+    **dict.fromkeys(
+        ("keras", "mlflow", "petastorm", "psutil", "scipy", "sklearn", "tensorflow"), "train"
+    ),
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,14 +10,42 @@ from lgfr.settings import flag
 
 Result = dict[str, Any]
 _READS = {"ids": "ids only", "profiles": "earlier reviews", "review": "the review itself"}
+_RANKING_METRICS = {
+    "ndcg": "NDCG",
+    "precision": "Precision",
+    "recall": "Recall",
+    "hit_rate": "Hit rate",
+    "auc": "AUC",
+    "half_life": "Half-life score",
+    "half_life_share": "  as a share of the best",
+    "novelty": "Novelty",
+    "coverage": "Coverage",
+    "click_through_rate": "Click-through rate",
+    "shown": "  from logged rows",
+}
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Users' text without the characters that a terminal would obey."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def show(command: str, result: Result) -> None:
+    if command == "explain":
+        from rich.console import Console
+
+        from lgfr.explanation.display import print_explanation
+
+        print_explanation(result, Console())
+        return
     describe = {
         "preprocess": describe_reviews,
         "embed": lambda r: f"Encoded {r['encoded']:,} texts, and reused {r['reused']:,}.",
         "generate": lambda r: f"Wrote {r['rows']:,} generated reviews to {r['output']}.",
         "setup": lambda r: f"Ready: {', '.join(r['installed'])}.",
+        "predict": _describe_predictions,
+        "recommend": _describe_recommendations,
         "status": _describe_status,
         "models": _describe_models,
     }
@@ -39,6 +68,9 @@ def describe_reviews(summary: Result) -> str:
 
 
 def _describe_errors(result: Result) -> str:
+    store = f" in {result['tracking_uri']}" if result["tracking_uri"] else ""
+    if source := result["refit_of"]:
+        return f"Registered {result['model_uri']}{store}: {source} on all rows, with no test score."
     entrants = [(result["model"], result["reads"], result["metrics"])]
     baseline = result["baseline"]
     if baseline["metrics"] and baseline["model"] != result["model"]:
@@ -50,9 +82,65 @@ def _describe_errors(result: Result) -> str:
             for name, reads, m in entrants
         ],
     )
-    store = f" in {result['tracking_uri']}" if result["tracking_uri"] else ""
     rows = result["metrics"]["test"]["rows"]
-    return f"\n{table}\n\n{rows:,} test reviews. Registered as {result['model_uri']}{store}"
+    ranking = f"{_describe_ranking(result)}\n\n" if "ranking" in result else ""
+    return (
+        f"\n{table}\n\n{ranking}{rows:,} test reviews. Registered as {result['model_uri']}{store}"
+    )
+
+
+def _describe_ranking(result: Result) -> str:
+    ranking = result["ranking"]
+    ours, popular = ranking["model"], ranking["popularity"]
+    rows = [
+        [label, *("" if m[key] is None else m[key] for m in (ours, popular))]
+        for key, label in _RANKING_METRICS.items()
+        if ours.get(key) is not None or popular.get(key) is not None
+    ]
+    header = [
+        f"Top {ranking['top']} of {ranking['catalogue']:,} items",
+        result["model"],
+        "popularity",
+    ]
+    return (
+        f"{_table(header, rows)}\n\n{ours['users']:,} users ranked; {ours['users_left_out']:,} "
+        f"left out, who have no test rating of {ranking['relevant_rating']:g} or more."
+    )
+
+
+def _describe_predictions(result: Result) -> str:
+    remarks = {
+        "unknown_user": "with an unknown user",
+        "unknown_item": "with an unknown item",
+        "empty_text": "with no text",
+        "unreadable": "unreadable, and not scored",
+    }
+    lines = [f"Wrote {result['rows']:,} rows to {result['output']} as {result['format']}."]
+    return "\n".join(
+        lines + [f"  {result[k]:,} {text}" for k, text in remarks.items() if result[k]]
+    )
+
+
+def _describe_recommendations(result: Result) -> str:
+    if result["output"]:
+        return f"Wrote {result['rows']:,} rows for {result['users']:,} users to {result['output']}."
+    rows = result["recommendations"]
+    if not rows:
+        return "Every item has been reviewed already."
+    shown = {
+        "user_id": "User",
+        "rank": "Rank",
+        "item_id": "Item",
+        "score": "Score",
+        "title": "Title",
+    }
+    keys = [key for key in shown if key in rows[0]]
+    table = _table(
+        [shown[k] for k in keys], [["" if r[k] is None else r[k] for k in keys] for r in rows]
+    )
+    if any(row["unknown_user"] for row in rows):
+        return f"{table}\n\nThis user is unknown, so these are the most reviewed items."
+    return table
 
 
 def _describe_status(result: Result) -> str:
@@ -89,7 +177,9 @@ def _default(value: Any) -> str:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    cells = [[f"{v:.4f}" if isinstance(v, float) else str(v) for v in row] for row in rows]
+    cells = [
+        [f"{v:.4f}" if isinstance(v, float) else printable(str(v)) for v in row] for row in rows
+    ]
     widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
     lines = [header, ["-" * width for width in widths], *cells]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

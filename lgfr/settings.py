@@ -6,6 +6,7 @@ import difflib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
@@ -17,6 +18,11 @@ from lgfr.errors import LgfrError
 S = TypeVar("S", bound="Settings")
 Count = Annotated[int, Meta(ge=1)]
 Sizes = tuple[Count, ...]
+Roles = str | dict[str, str]
+MOST_RECOMMENDATIONS = 1000
+Top = Annotated[int, Meta(description="how many items per user", ge=1, le=MOST_RECOMMENDATIONS)]
+_REGISTERED = "a registered name (its champion) or a models:/ URI"
+_OUTPUT = "a new NAME.csv, NAME.jsonl or NAME.parquet; any other name is a Delta table"
 
 
 def about(description: str, **limits: Any) -> Meta:
@@ -45,12 +51,15 @@ class WorkspaceSettings(Settings):
     workspace: Annotated[str, about("a folder, or a URI that Spark can write")] = "workspace"
 
 
-class ReadSettings(Settings):
+class FileSettings(Settings):
     columns: Annotated[
-        str | dict[str, str], about("which column is which: user=…,item=…,rating=…,text=…,time=…")
+        Roles, about("which column is which: user=…,item=…,rating=…,text=…,time=…")
     ] = ""
-    rating_scale: Annotated[str, about("lowest and highest rating, such as 1-5")] = ""
     encoding: Annotated[str, about("the files' text encoding")] = "utf-8"
+
+
+class ReadSettings(FileSettings):
+    rating_scale: Annotated[str, about("lowest and highest rating, such as 1-5")] = ""
     date_order: Annotated[Literal["auto", "dmy", "mdy"], about("how to read 01/02/2024")] = "auto"
 
 
@@ -81,9 +90,61 @@ class TrainSettings(SeedSettings):
     promote: Annotated[bool, about("make this version the champion in any case")] = False
 
 
+class RefitSettings(Settings):
+    refit: Annotated[bool, about("train on all rows, for the epochs that validation chose")] = False
+
+
 class EvaluateSettings(Settings):
-    model: Annotated[str, about("a registered name (its champion) or a models:/ URI")] = "lgfr"
+    model: Annotated[str, about(_REGISTERED)] = "lgfr"
     output: Annotated[str, about("also write the scored rows here, as Parquet")] = ""
+
+
+class RankingSettings(Settings):
+    ranking: Annotated[bool, about("also rank all items, if the model can")] = True
+    top: Top = 10
+    relevant_rating: Annotated[
+        float | None, about("lowest rating of a relevant item (default 80% of the scale's top)")
+    ] = None
+    neutral_rating: Annotated[
+        float | None, about("the half-life score counts stars above it (default the median)")
+    ] = None
+    half_life: Annotated[float, about("the rank that counts half in that score", gt=1)] = 5.0
+    clicks: Annotated[str, about("a log of items shown: user, item, clicked")] = ""
+    click_columns: Annotated[Roles, about("the log's columns: user=…,item=…,clicked=…")] = ""
+
+
+class MetadataSettings(Settings):
+    items: Annotated[str, about("a file of the items' titles and categories")] = ""
+    item_columns: Annotated[Roles, about("that file's columns: item=…,title=…,category=…")] = ""
+
+
+class PredictSettings(Settings):
+    model: Annotated[str, about(_REGISTERED)] = "lgfr"
+    output: Annotated[str, about(_OUTPUT)] = ""
+
+
+class SuppliedSettings(Settings):
+    reviews: Annotated[str, about("a file of a few more reviews, by new users or of new items")] = (
+        ""
+    )
+
+
+class RecommendSettings(Settings):
+    model: Annotated[str, about(_REGISTERED)] = "lgfr-rec"
+    user: Annotated[str | None, about("one user's id (default all users)")] = None
+    top: Top = 10
+    unseen_in: Annotated[
+        Literal["all", "train"], about("leave out all reviewed items, or only training ones")
+    ] = "all"
+    output: Annotated[str, about(_OUTPUT)] = ""
+
+
+class ExplainSettings(Settings):
+    model: Annotated[str, about(f"{_REGISTERED} (default lgfr for a review, else lgfr-rec)")] = ""
+    user: Annotated[str, about("the user's id")] = ""
+    item: Annotated[str, about("the item's id")] = ""
+    text: Annotated[str | None, about("the review (default the one in the workspace)")] = None
+    output: Annotated[str, about("also write a page to this new .html file")] = ""
 
 
 class ListSettings(Settings):
@@ -146,6 +207,8 @@ def _convert(field: msgspec.structs.FieldInfo, given: Any) -> Any:
     kind, value = plain_type(field), given
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
+    if field.name in ("user", "item") and isinstance(value, Integral):
+        value = str(value)
     if get_origin(kind) is tuple and isinstance(value, str | int):
         value = re.findall(r"[^,\s]+", str(value))
     try:

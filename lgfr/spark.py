@@ -85,6 +85,23 @@ def task_gpu() -> str | None:
     return gpu.addresses[0] if gpu else None
 
 
+def confine_task() -> None:
+    """Keep the encoder and TensorFlow to the cores and the GPU that Spark gave the running task."""
+    threads, gpu = str(TaskContext.get().cpus()), task_gpu()  # type: ignore[union-attr]
+    os.environ["LGFR_DEVICE"] = "cpu" if gpu is None else f"cuda:{gpu}"
+    for library in ("LGFR_THREADS", "RAYON_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
+        os.environ[library] = threads
+
+
+def reachable(folder: UPath, scratch: UPath) -> UPath:
+    """One of the driver's folders, or on a cluster a copy in `scratch` that executors can read."""
+    if is_local(session()):
+        return folder
+    copy = scratch / folder.name
+    copy.fs.put(f"{folder.path}/", copy.path, recursive=True)
+    return copy
+
+
 def training_rows(snapshot: Snapshot) -> DataFrame:
     return snapshot.read(session()).where("split = 'train'")
 

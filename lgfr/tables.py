@@ -58,7 +58,12 @@ class Table:
         )
 
     def adopt(
-        self, spark: SparkSession, files: dict[str, int], schema: pa.Schema, record: Any
+        self,
+        spark: SparkSession,
+        files: dict[str, int],
+        schema: pa.Schema,
+        record: Any,
+        keep_history: bool = True,
     ) -> None:
         """Make the table consist of Parquet `files` (name: size) that lie in its folder already.
 
@@ -77,7 +82,7 @@ class Table:
         if transaction.readVersion() < 0:
             metadata = {
                 "schemaString": from_arrow_schema(schema).json(),
-                "configuration": _PROPERTIES,
+                "configuration": _PROPERTIES if keep_history else {},
             }
             defaults = json.loads(transaction.metadata().json())["metaData"]
             transaction.updateMetadata(

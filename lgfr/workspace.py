@@ -6,10 +6,10 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from upath import UPath
 
@@ -33,13 +33,30 @@ class Snapshot:
     table: Table
     version: int
     id: str
+    holds_out: bool = True  # if not, every row counts as a training row
+
+    @property
+    def key(self) -> str:
+        """Names the folders of whatever was made from these training rows."""
+        return self.id if self.holds_out else f"{self.id}-all"
 
     def read(self, spark: SparkSession) -> DataFrame:
         """The reviews, with Spark's shuffles sized for them and their vectors."""
+        from pyspark.sql.functions import lit
+
         from lgfr.spark import size_shuffles
 
         size_shuffles(spark, self.rows() * _BYTES_PER_REVIEW)
-        return self.table.read(spark, self.version)
+        reviews = self.table.read(spark, self.version)
+        return reviews if self.holds_out else reviews.withColumn("split", lit("train"))
+
+    def preprocessing(self) -> dict[str, Any]:
+        """The record of the last commit that preprocessing made; later ones are users' edits."""
+        for record in filter(None, map(self.table.record, range(self.version, -1, -1))):
+            return record
+        raise LgfrError(
+            "The reviews table was not made by lgfr. Give it to `lgfr preprocess` as input."
+        )
 
     def rows(self) -> int:
         from lgfr.spark import session
@@ -101,7 +118,7 @@ class Workspace:
 
     def fitted(self, snapshot: Snapshot, name: str) -> UPath:
         """Where something fitted on a snapshot's training rows is kept."""
-        return self.root / "fitted" / snapshot.id / name
+        return self.root / "fitted" / snapshot.key / name
 
     @contextmanager
     def created(self) -> Iterator[None]:
@@ -145,34 +162,31 @@ class Workspace:
                 with suppress(OSError):
                     empty.rmdir()
 
-    @contextmanager
-    def shared_copy(self, folder: UPath) -> Iterator[UPath]:
-        """A temporary copy of one of the driver's folders, where executors can read it."""
-        with self.scratch(f"copy-{uuid.uuid4().hex}") as copy:
-            copy.fs.put(f"{folder.path}/", copy.path, recursive=True)
-            yield copy
+    def lock(self, job: str, folder: UPath) -> AbstractContextManager[None]:
+        return exclusive(folder, f"Another {job} is running in {self}. Let it finish.")
 
-    @contextmanager
-    def lock(self, job: str, folder: UPath) -> Iterator[None]:
-        """Refuse a second job on `folder`. The system frees the lock if its holder is killed.
 
-        Object stores have no locks; there, Delta's own conflict checks guard the tables.
-        """
-        if not self.is_local:
-            yield
-            return
-        import fcntl
+@contextmanager
+def exclusive(folder: UPath, refusal: str) -> Iterator[None]:
+    """Refuse a second job on `folder`. The system frees the lock if its holder is killed.
 
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder.path, os.O_RDONLY)
+    Object stores have no locks; there, Delta's own conflict checks guard the tables.
+    """
+    if folder.protocol:
+        yield
+        return
+    import fcntl
+
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder.path, os.O_RDONLY)
+    try:
         try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise LgfrError(f"Another {job} is running in {self}. Let it finish.") from None
-            yield
-        finally:
-            os.close(descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise LgfrError(refusal) from None
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def locate(uri: str | os.PathLike[str]) -> UPath:

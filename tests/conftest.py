@@ -2,12 +2,13 @@ import os
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import settings
 
 import lgfr
 from lgfr.spark import session
-from tests.helpers import make_encoder
+from tests.helpers import make_encoder, read_table, train_here
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -56,3 +57,19 @@ def workspace(finished, tmp_path):
     """A copy of the finished workspace's tables, with no model registered."""
     ignore = shutil.ignore_patterns("mlflow.db*", "mlartifacts")
     return shutil.copytree(finished[0], tmp_path / "workspace", ignore=ignore)
+
+
+@pytest.fixture(scope="session")
+def stocked(finished, quick, tmp_path_factory):
+    """A workspace in which every kind of model is registered. Tests must not change it."""
+    ignore = shutil.ignore_patterns("mlflow.db*", "mlartifacts")
+    folder = shutil.copytree(finished[0], tmp_path_factory.mktemp("stocked") / "w", ignore=ignore)
+    train_here(folder, **quick)
+    train_here(folder, model="lgfr-rec", encoder=quick["encoder"])
+    train_here(folder, model="bias")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def reviews(finished):
+    return pd.DataFrame(read_table(finished[0] / "reviews"))

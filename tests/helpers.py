@@ -1,12 +1,18 @@
 import json
 import os
+import socket
 import subprocess
 import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
+import requests
 from deltalake import DeltaTable
 
 from lgfr.data.generate import generate_lines
@@ -118,6 +124,12 @@ def model_folder(workspace, result):
     return tracker.download(tracker.resolve(result["model_uri"]))
 
 
+def load_model(workspace, name):
+    import mlflow.pyfunc
+
+    return mlflow.pyfunc.load_model(str(model_folder(workspace, {"model_uri": name})))
+
+
 def weights_of(workspace, result):
     from lgfr.models.blueprint import load_weights
     from lgfr.serving.pyfunc import data_folder
@@ -134,3 +146,47 @@ def centred_cosines(vectors, reference):
     centre = reference.mean(axis=0)
     a, b = vectors - centre, reference - centre
     return (a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def service(command, is_ready, **environment):
+    """Run a server until the block ends, and yield its process once `is_ready()`."""
+    environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | environment
+    with tempfile.TemporaryFile("w+") as log:
+        process = psutil.Popen(
+            list(map(str, command)), env=environment, stdout=log, stderr=log, start_new_session=True
+        )
+        try:
+            deadline = time.monotonic() + 120
+            while True:
+                with suppress(OSError):
+                    if is_ready():
+                        break
+                log.seek(0)
+                assert process.poll() is None and time.monotonic() < deadline, log.read()
+                time.sleep(0.2)
+            yield process
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                for member in [*process.children(recursive=True), process]:
+                    member.kill()
+            process.wait()
+
+
+@contextmanager
+def served(workspace, name):
+    """Yield the URL and the process of `mlflow models serve`."""
+    port = free_port()
+    command = ["mlflow", "models", "serve", "-m", f"models:/{name}@champion", "-p", port]
+    with service(
+        [*command, "--env-manager", "local"],
+        lambda: requests.get(f"http://127.0.0.1:{port}/ping", timeout=60).ok,
+        MLFLOW_TRACKING_URI=f"sqlite:///{workspace}/mlflow.db",
+    ) as process:
+        yield f"http://127.0.0.1:{port}/invocations", process

@@ -31,6 +31,10 @@ def clean_text(texts: pa.Array) -> pa.Array:
     return pc.coalesce(corrections(texts), texts)
 
 
+def titled(titles: pa.Array, texts: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(titles.fill_null(""), texts, " ")
+
+
 def corrections(texts: pa.Array) -> pa.Array:
     """Each text's cleaned form, or null where the text is clean already, as most are."""
     cleaned = np.full(len(texts), None, dtype=object)

@@ -21,8 +21,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from upath import UPath
 
-from lgfr.data.cleaning import clean_text
-from lgfr.data.parsing import RAW, ROW_BITS, titled
+from lgfr.data.cleaning import clean_text, titled
+from lgfr.data.parsing import RAW, ROW_BITS
 from lgfr.parquet_writer import listing, parquet_writer
 from lgfr.spark import shuffled
 
@@ -92,7 +92,9 @@ def _read(file: UPath, rows: np.ndarray, with_title: bool) -> list[pa.ChunkedArr
             start = end
     table = pa.concat_tables(pieces)
     if with_title:
-        text = pa.chunked_array([clean_text(titled(batch)) for batch in table.to_batches()])
+        text = pa.chunked_array(
+            [clean_text(titled(b["title"], b["text"])) for b in table.to_batches()]
+        )
     else:
         text = pc.coalesce(table["cleaned_text"], table["text"])
     return [*table.select(_COPIED).columns, text]

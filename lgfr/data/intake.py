@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 
 import msgspec
 from pyspark.sql import SparkSession
 from upath import UPath
 
-from lgfr.data.parsing import Parsed, Share, parse_share
+from lgfr.data.parsing import Parsed, parse_share
+from lgfr.data.shares import on_each, plan_shares
 from lgfr.data.sources import Source
 from lgfr.data.values import USUAL_SCALES, Scale, format_scale
 from lgfr.errors import LgfrError
-from lgfr.spark import task_slots
 
-_SHARE_BYTES = (4 << 20, 256 << 20)
 _MOST_BAD_SHARE = 0.2
 _FEW_BAD_ROWS = 20  # in a small file, a handful of bad rows says nothing about the format
 
@@ -49,7 +47,7 @@ def take_in(
     if scale is None and (usual := _usual_scale(intake.total())) != intake.scale:
         intake = _parse_missing(spark, sources, usual, intake, folders)
     for source, parsed in intake.sources:
-        _refuse_misread(source, parsed, intake.scale)
+        refuse_misread(source, parsed, intake.scale)
     return intake
 
 
@@ -63,21 +61,11 @@ def _parse_missing(
     reusable = before.sources if scale == before.scale else []
     held = {source.file.uri: (source, parsed) for source, parsed in reusable}
     missing = [s for s in sources if held.get(s.file.uri, [None])[0] != s]
-    slots = task_slots(spark)
-    total_bytes = sum(source.file.size for source in missing)
-    waves = math.ceil(total_bytes / (slots * _SHARE_BYTES[1])) or 1
-    share_bytes = max(_SHARE_BYTES[0], math.ceil(total_bytes / (slots * waves)))
-    shares: list[Share] = []
-    for source in missing:
-        held[source.file.uri] = (source, Parsed())
-        parts = min(math.ceil(source.file.size / share_bytes), source.most_parts(slots))
-        first = before.shares + len(shares)
-        shares += [Share(source, part, parts, first + part) for part in range(parts)]
-    if shares:
-        tasks = spark.sparkContext.parallelize(shares, min(len(shares), 4 * slots * waves))
-        parse = partial(parse_share, scale=scale, raw_folder=folders[0], rejects_folder=folders[1])
-        for share, parsed in zip(shares, tasks.map(parse).collect(), strict=True):
-            held[share.source.file.uri][1].add(parsed)
+    held |= {source.file.uri: (source, Parsed()) for source in missing}
+    shares = plan_shares(spark, missing, first_number=before.shares)
+    parse = partial(parse_share, scale=scale, raw_folder=folders[0], rejects_folder=folders[1])
+    for share, parsed in zip(shares, on_each(spark, shares, parse), strict=True):
+        held[share.source.file.uri][1].add(parsed)
     return Intake([held[s.file.uri] for s in sources], scale, before.shares + len(shares))
 
 
@@ -91,7 +79,7 @@ def _usual_scale(parsed: Parsed) -> Scale:
     )
 
 
-def _refuse_misread(source: Source, parsed: Parsed, scale: Scale) -> None:
+def refuse_misread(source: Source, parsed: Parsed, scale: Scale) -> None:
     checks = {
         "unreadable": (f"cannot be read as {source.format}", "Check the file's format"),
         "rating_off_scale": (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections import Counter
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -14,8 +15,8 @@ from upath import UPath
 
 from lgfr.data import values
 from lgfr.data.cleaning import corrections, count_words
-from lgfr.data.columns import FILE_NAME
 from lgfr.data.formats.files import Block
+from lgfr.data.shares import Share
 from lgfr.data.sources import Source
 from lgfr.data.values import USUAL_SCALES, Scale
 from lgfr.parquet_writer import listing, parquet_writer
@@ -70,13 +71,6 @@ class Parsed(msgspec.Struct):
         return self.valid + sum(self.rejected.values())
 
 
-class Share(msgspec.Struct, frozen=True):
-    source: Source
-    part: int
-    parts: int
-    number: int  # unique in the workspace
-
-
 def parse_share(share: Share, scale: Scale, raw_folder: UPath, rejects_folder: UPath) -> Parsed:
     total = Parsed()
     # A retried task writes new files, and only those that a task reports are committed.
@@ -100,10 +94,6 @@ def share_of(file_name: str) -> int:
     return int(file_name.split("-")[-2])
 
 
-def titled(rows: pa.RecordBatch) -> pa.Array:
-    return pc.binary_join_element_wise(rows["title"].fill_null(""), rows["text"], " ")
-
-
 def describe_texts(texts: pa.Array) -> dict[str, pa.Array]:
     """`raw`'s derived columns. `cleaned_text` is null where cleaning changes nothing."""
     corrected = corrections(texts)
@@ -119,14 +109,7 @@ def describe_texts(texts: pa.Array) -> dict[str, pa.Array]:
 def _parse_block(
     block: Block, source: Source, scale: Scale, first_id: int
 ) -> tuple[pa.Table, pa.Table, Parsed]:
-    size = len(next(iter(block.columns.values())))
-
-    def column(role: str) -> pa.Array:
-        name = source.columns.get(role)
-        if name == FILE_NAME:
-            return pa.repeat(source.file.stem, size)
-        return block.columns[name] if name else pa.nulls(size, pa.string())
-
+    column = partial(source.role, rows=block.columns)
     users, items = values.parse_ids(column("user")), values.parse_ids(column("item"))
     ratings = values.parse_numbers(column("rating"))
     faults = [users.is_null().to_numpy(False), items.is_null().to_numpy(False), np.isnan(ratings)]

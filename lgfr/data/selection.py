@@ -12,10 +12,11 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from upath import UPath
 
+from lgfr.data.cleaning import titled
 from lgfr.data.filtering import REASONS, mark_outside_core, mark_short_and_repeated
 from lgfr.data.gathering import REVIEWS, gather
 from lgfr.data.intake import Intake
-from lgfr.data.parsing import RAW, describe_texts, share_of, titled
+from lgfr.data.parsing import RAW, describe_texts, share_of
 from lgfr.data.splitting import assign_splits
 from lgfr.errors import LgfrError
 from lgfr.settings import FilterSettings
@@ -79,9 +80,8 @@ def select_reviews(
 def _describe_titled(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-        yield pa.RecordBatch.from_pydict(columns | describe_texts(titled(batch))).select(
-            _NARROW.names
-        )
+        described = describe_texts(titled(batch["title"], batch["text"]))
+        yield pa.RecordBatch.from_pydict(columns | described).select(_NARROW.names)
 
 
 def _nothing_left(read: int, dropped: dict[str, int], settings: FilterSettings) -> LgfrError:

@@ -14,6 +14,7 @@ from upath import UPath
 
 from lgfr.metrics import pooled
 from lgfr.serving.scorer import SCORES, Scorer
+from lgfr.spark import confine_task
 
 _KEPT = ["user_id", "item_id", "rating", "split"]
 
@@ -26,11 +27,19 @@ def score(reviews: DataFrame, model_folder: UPath) -> DataFrame:
 
 def errors_by_split(scored: DataFrame) -> dict[str, dict[str, float]]:
     error = F.col("prediction") - F.col("rating")
-    sums = scored.groupBy("split").agg(F.sum(error * error), F.sum(F.abs(error)), F.count("*"))
-    return {split: pooled(*totals) for split, *totals in sorted(sums.collect(), reverse=True)}
+    known = F.count_if(~F.col("unknown_user") & ~F.col("unknown_item"))
+    sums = scored.groupBy("split").agg(
+        known, F.sum(error * error), F.sum(F.abs(error)), F.count("*")
+    )
+    return {
+        split: pooled(squared, absolute, rows)
+        | {"mse": squared / rows, "known_share": known / rows}
+        for split, known, squared, absolute, rows in sorted(sums.collect(), reverse=True)
+    }
 
 
 def _score_batches(folder: UPath, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    confine_task()
     for rows in batches:
         scores = Scorer.shared(folder).score(rows)
         columns = [rows[name] for name in _KEPT] + scores.columns

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import msgspec
@@ -30,6 +31,7 @@ class Feature(msgspec.Struct, tag=True, dict=True, kw_only=True):
     name: str
     folder: str = ""
     packages: ClassVar[tuple[str, ...]] = ()  # what `column` needs in order to serve
+    reads_text: ClassVar[bool] = True  # whether `column` needs the row's own review
 
     @property
     def key(self) -> str:
@@ -74,6 +76,18 @@ class Feature(msgspec.Struct, tag=True, dict=True, kw_only=True):
 
     def file(self, name: str) -> UPath:
         return UPath(self.folder) / name
+
+
+def joined(batches: Iterable[Batch]) -> Batch:
+    """Several batches as one. Each column's pieces are freed as soon as they are joined."""
+    pieces = list(batches)
+
+    def join(arrays: Sequence[Any]) -> Any:
+        if isinstance(arrays[0], tuple):
+            return tuple(map(join, zip(*arrays, strict=True)))
+        return np.concatenate(arrays)
+
+    return {name: join([piece.pop(name) for piece in pieces]) for name in list(pieces[0])}
 
 
 def save_arrays(path: UPath, arrays: dict[str, Any]) -> None:

@@ -123,13 +123,11 @@ class _StockModel:
             yield states[real].float(), lengths.cumsum(0) - lengths
 
 
-@lru_cache(maxsize=2)
-def shared_encoder(recipe: Recipe, device: str = "cpu") -> Encoder:
-    """One encoder per process, however many tasks or requests it serves."""
-    return Encoder(recipe, device)
+def shared_encoder(recipe: Recipe) -> Encoder:
+    """One encoder per process, however many tasks or requests it serves. See `confine_task`."""
+    if threads := os.environ.get("LGFR_THREADS"):
+        torch.set_num_threads(int(threads))
+    return _cached_encoder(recipe, os.environ.get("LGFR_DEVICE"))
 
 
-def limit_threads(count: int) -> None:
-    """Keep PyTorch and the tokeniser to the cores that a Spark task was given."""
-    torch.set_num_threads(count)
-    os.environ["RAYON_NUM_THREADS"] = str(count)
+_cached_encoder = lru_cache(maxsize=2)(Encoder)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from functools import cached_property, lru_cache
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -29,6 +30,12 @@ class Index:
         found = self.names.get_indexer(distinct.dictionary.to_numpy(zero_copy_only=False))
         return (found + 1).astype(np.int32)[distinct.indices.to_numpy()]
 
+    def names_of(self, numbers: np.ndarray) -> pa.Array:
+        return pa.array(self.names.to_numpy()[numbers - 1], pa.string())
+
+    def all_names(self) -> pa.Array:
+        return pa.array(self.names.to_numpy(), pa.string())
+
     def save(self, path: UPath) -> None:
         write_atomically(path, json.dumps(self.names.tolist()).encode())
 
@@ -42,10 +49,18 @@ class Ids(Feature):
     """The number of each row's user or item."""
 
     source: str
+    reads_text = False
 
     @cached_property
     def index(self) -> Index:
         return Index.load(self.file("ids.json"))
+
+    def extended(self, ids: pa.Array) -> Ids:
+        """A copy that also numbers those of `ids` that are new, after all others."""
+        new = ids.filter(pa.array(self.index.numbers(ids) == UNKNOWN)).drop_null().unique()
+        extended = msgspec.structs.replace(self)
+        extended.index = Index([*self.index.names, *new.to_pylist()]) if len(new) else self.index
+        return extended
 
     def fit(self, workspace: Workspace, snapshot: Snapshot) -> dict[str, int]:
         from lgfr.spark import training_rows

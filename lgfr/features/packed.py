@@ -11,6 +11,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 _FIRST_POSITION_FOLLOWS_PADDING = {"roberta", "xlm-roberta", "camembert"}
+# On a CPU, PyTorch's fused attention multiplies at float32's speed. Past this many tokens, two
+# plain 16-bit products are quicker.
+_SHORT_TEXT = 56
 
 
 def supports(config: Any) -> bool:
@@ -94,12 +97,11 @@ class _Block:
         size = query.shape[1] // self.heads
         key, value = key_value.view(count, -1, 2, self.heads, size).permute(2, 0, 3, 1, 4)
         by_head = query.view(count, -1, self.heads, size).transpose(1, 2)
-        return (
-            F.scaled_dot_product_attention(by_head, key, value)
-            .transpose(1, 2)
-            .flatten(0, 1)
-            .flatten(1)
-        )
+        if query.is_cpu and self.dtype != torch.float32 and key.shape[2] > _SHORT_TEXT:
+            attended = ((by_head * size**-0.5) @ key.mT).softmax(-1) @ value
+        else:
+            attended = F.scaled_dot_product_attention(by_head, key, value)
+        return attended.transpose(1, 2).flatten(0, 1).flatten(1)
 
 
 class _Linear:

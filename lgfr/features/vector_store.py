@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from lgfr.console import note, progress
 from lgfr.features.recipe import Recipe
-from lgfr.spark import cores_per_task, read_parquet, session, task_gpu, task_slots
+from lgfr.spark import confine_task, read_parquet, session, task_slots
 from lgfr.workspace import Snapshot, Workspace
 
 CHUNK_SECONDS = 120  # about the most work that a crash can lose
@@ -66,7 +66,7 @@ def _encode_in_chunks(
     """Hashes are uniform, so a range of them holds a known share of the texts."""
     slots = task_slots(spark)
     done = spark.sparkContext.accumulator(0)
-    vector = _encoding_udf(recipe, cores_per_task(spark), done)
+    vector = _encoding_udf(recipe, done)
     start, size = 0, float(FIRST_CHUNK_PER_SLOT * slots)
     with progress("Encoding", lambda: (min(done.value, count), count)):
         while start < _HASH_SPACE:
@@ -85,14 +85,13 @@ def _encode_in_chunks(
             start, size = end, max(slots, size * CHUNK_SECONDS / (time.monotonic() - began))
 
 
-def _encoding_udf(recipe: Recipe, threads: int, done: Accumulator[int]):  # type: ignore[no-untyped-def]
+def _encoding_udf(recipe: Recipe, done: Accumulator[int]):  # type: ignore[no-untyped-def]
     @F.pandas_udf("binary")  # type: ignore[call-overload]
     def encode(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
-        from lgfr.features.encoder import limit_threads, shared_encoder
+        from lgfr.features.encoder import shared_encoder
 
-        limit_threads(threads)
-        gpu = task_gpu()
-        encoder = shared_encoder(recipe) if gpu is None else shared_encoder(recipe, f"cuda:{gpu}")
+        confine_task()
+        encoder = shared_encoder(recipe)
         for texts in batches:
             yield pd.Series([vector.tobytes() for vector in encoder.encode(texts.tolist())])
             done.add(len(texts))

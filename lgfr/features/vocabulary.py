@@ -22,12 +22,15 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
-class WordSettings(Settings):
+class VocabularySettings(Settings):
+    vocabulary_size: Annotated[int, about("how many of the commonest words", ge=1)] = 50_000
+    max_words: Annotated[int, about("how many of a review's words are read", ge=1)] = 512
+
+
+class WordSettings(VocabularySettings):
     word_vectors: Annotated[
         str, about("encoder, glove, or a file in GloVe or word2vec text format")
     ] = "encoder"
-    vocabulary_size: Annotated[int, about("how many of the commonest words", ge=1)] = 50_000
-    max_words: Annotated[int, about("the CNN reads no further", ge=1)] = 512
 
 
 class Words(Feature):
@@ -46,6 +49,10 @@ class Words(Feature):
             origin, version, recipe, settings.vocabulary_size, settings.max_words, name="words"
         )
 
+    @classmethod
+    def without_vectors(cls, settings: VocabularySettings) -> Words:
+        return cls("", "", None, settings.vocabulary_size, settings.max_words, name="words")
+
     @property
     def key(self) -> str:
         return fingerprint(self.origin, self.origin_version, self.vocabulary_size, self.max_words)
@@ -63,8 +70,11 @@ class Words(Feature):
 
         if not self.file("words.json").exists():
             words = commonest_words(training_rows(snapshot), self.vocabulary_size)
-            vectors = word_vectors.look_up(words, self.origin, self.recipe)
-            save_arrays(self.file("vectors.npz"), {"vectors": np.pad(vectors, ((1, 0), (0, 0)))})
+            if self.origin:
+                vectors = np.pad(
+                    word_vectors.look_up(words, self.origin, self.recipe), ((1, 0), (0, 0))
+                )
+                save_arrays(self.file("vectors.npz"), {"vectors": vectors})
             Index(words).save(self.file("words.json"))
         return {}
 

@@ -36,11 +36,14 @@ def resolve(origin: str, recipe: Recipe | None) -> tuple[str, str]:
 
 def look_up(words: list[str], origin: str, recipe: Recipe | None) -> np.ndarray:
     if origin == "encoder":
-        from lgfr.spark import session
+        from lgfr.spark import confine_task, session
+
+        def in_task(words: list[str]) -> np.ndarray:
+            confine_task()
+            return from_encoder(words, recipe)
 
         # An executor has PyTorch, and usually the encoder in memory; the driver may have neither.
-        task = session().sparkContext.parallelize([words], 1)
-        return task.map(lambda words: from_encoder(words, recipe)).collect()[0]
+        return session().sparkContext.parallelize([words], 1).map(in_task).collect()[0]
     if origin == "glove":
         with zipfile.ZipFile(_download_glove()) as archive, archive.open(_GLOVE_FILE) as lines:
             return from_text(words, lines, origin)
@@ -52,6 +55,7 @@ def from_encoder(words: list[str], recipe: Recipe | None) -> np.ndarray:
     """The mean of each word's token embeddings, on the embeddings' 300 principal axes."""
     from lgfr.features.encoder import shared_encoder
 
+    assert recipe is not None
     encoder = shared_encoder(recipe)
     tokens = encoder.token_vectors.cpu().numpy()
     tokens = tokens - tokens.mean(axis=0)

@@ -19,6 +19,7 @@ class _Lazy:
 
     def __getattr__(self, name: str) -> Any:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # the encoder may share it
         os.environ.setdefault("KERAS_BACKEND", "tensorflow")
         return getattr(importlib.import_module(self._module), name)
 

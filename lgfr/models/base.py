@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from lgfr.features.base import Batch, Feature
 from lgfr.settings import Settings
 
 Weights = dict[str, np.ndarray]
+SAMPLE_ROWS = 16_384  # what `adapt` gets
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,23 @@ class Model(ABC):
     def predict(self, batch: Batch) -> np.ndarray:
         """Ratings, not yet clipped to the scale."""
 
+    def adapt(self, sample: Batch) -> None:  # noqa: B027 - most models need none
+        """Take any statistics from a sample of training rows, before fitting."""
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        """A new matrix, by which each user's row ranks all items. Override it to be faster."""
+        items = np.arange(self.data.items, dtype=np.int32)
+        rows = [self.predict({"user": np.full_like(items, user), "item": items}) for user in users]
+        return np.array(rows, np.float32)
+
+    def score_parts(self, user: int, item: int) -> dict[str, float]:
+        """Named parts that add up to the pair's entry of `scores`."""
+        return {"score": float(self.scores(np.array([user]))[0, item])}
+
+    def with_reviews(self, reviews: Batch, data: TrainingData) -> Self:
+        """For a model that reads profiles: a copy whose profiles also hold these reviews."""
+        raise NotImplementedError
+
     @abstractmethod
     def get_weights(self) -> Weights: ...
 
@@ -60,6 +78,10 @@ class SingleMachineModel(Model):
 
     most_rows: ClassVar[int]
     weights: Weights
+
+    def condense(self, rows: Batch) -> Batch:
+        """What `fit` needs of some training rows, so that wide features are never all in memory."""
+        return rows
 
     @abstractmethod
     def fit(self, train: Batch) -> Weights: ...

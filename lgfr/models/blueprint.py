@@ -30,11 +30,24 @@ class Blueprint(msgspec.Struct, frozen=True):
     snapshot: str
     mean: float
     scale: tuple[float, float]
+    with_title: bool = False
     format: int = MODEL_FORMAT
 
+    @property
+    def ids(self) -> list[Any]:
+        return [feature for feature in self.features if isinstance(feature, Ids)]
+
+    @property
+    def scoring_features(self) -> list[Any]:
+        """What `predict` gets. A model that may not read the review is never shown it."""
+        may_read = registry.find(self.name).reads == "review"
+        return [feature for feature in self.features if may_read or not feature.reads_text]
+
+    def training_data(self) -> TrainingData:
+        return TrainingData({f.name: f for f in self.features}, self.mean, self.scale)
+
     def build(self, weights: Weights | None = None) -> Model:
-        data = TrainingData({f.name: f for f in self.features}, self.mean, self.scale)
-        model = registry.find(self.name).load()(self.values, data)
+        model = registry.find(self.name).load()(self.values, self.training_data())
         if weights is not None:
             model.set_weights(weights)
         return model

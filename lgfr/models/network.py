@@ -47,9 +47,6 @@ class Network(Model):
     def forward(self, batch: Batch, training: bool) -> tf.Tensor:
         """One rating per row."""
 
-    def adapt(self, sample: Batch) -> None:
-        """Take any statistics from a sample of training rows, before the first step."""
-
     def predict(self, batch: Batch) -> np.ndarray:
         return self._predict({name: batch[name] for name in self.data.features}).numpy()
 

@@ -24,9 +24,10 @@ class Entry(NamedTuple):
         return getattr(importlib.import_module(f"lgfr.models.{self.family}.{module}"), name)
 
 
-BASELINE = "bias"
+BASELINE, RECOMMENDER = "bias", "lgfr-rec"
 MODELS = (
     Entry("lgfr", "fusion", "review", "lgfr.LGFR", "ids, a CNN and RoBERTa, fused"),
+    Entry("lgfr-rec", "fusion", "profiles", "lgfr_rec.LGFRRec", "recommends from earlier reviews"),
     Entry("bias", "ratings", "ids", "bias.Bias", "mean + user bias + item bias; the yardstick"),
 )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.metadata
 import tempfile
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -11,55 +12,115 @@ import pandas as pd
 import pyarrow as pa
 from upath import UPath
 
+from lgfr.data.values import parse_ids
+from lgfr.errors import LgfrError
 from lgfr.models import registry
 from lgfr.models.base import Weights
 from lgfr.models.blueprint import Blueprint
+from lgfr.serving.history import History
+from lgfr.serving.recommender import Recommender
+from lgfr.serving.requests import MOST_LISTED, Request
 from lgfr.serving.scorer import Scorer
+from lgfr.settings import RecommendSettings
 
 _DATA = "lgfr-model"
-_PACKAGES = ("mlflow", "numpy", "pandas", "pyarrow", "msgspec", "universal-pathlib", "xxhash")
+_PACKAGES = (
+    "mlflow",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "scipy",
+    "msgspec",
+    "universal-pathlib",
+    "xxhash",
+)
 _EXAMPLE = {"user_id": "U1", "item_id": "I1", "text": "Sturdy, and it stays in tune for weeks."}
 
 
 class RatingModel:
+    """Rows with an item get a rating; rows without one get that user's best items."""
+
     def __init__(self, scorer: Scorer) -> None:
         self.scorer = scorer
+        # One request already fills the cores, and the tokeniser may not be shared by threads.
+        self._one_at_a_time = threading.Lock()
 
     def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        columns = {
-            name: pa.array(model_input[name].astype("string"), pa.string()) for name in model_input
-        }
-        return self.scorer.score_raw(columns).to_pandas().set_axis(model_input.index)
+        from mlflow.exceptions import MlflowException
+
+        try:
+            request = Request(model_input)
+            with self._one_at_a_time:
+                reviews = request.reviews and self.scorer.encode_supplied(request.reviews)
+                scorer = self.scorer.knowing(reviews)
+                if "item_id" in request.columns:
+                    return _frame(scorer.score_raw(request.columns), model_input.index)
+                settings = RecommendSettings.of(params or {})
+                request.limit(request.size * settings.top, MOST_LISTED, "items to list")
+                users = parse_ids(request.columns["user_id"])
+                return _frame(
+                    Recommender(scorer, settings.unseen_in).recommend(users, settings.top)
+                )
+        except LgfrError as error:  # MLflow's server hides the cause of any other kind
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+
+
+def _frame(rows: pa.Table, index: pd.Index | None = None) -> pd.DataFrame:
+    return pd.DataFrame({name: rows[name].to_numpy() for name in rows.column_names}, index)
 
 
 def _load_pyfunc(data_path: str) -> RatingModel:
     """MLflow's entry point."""
-    return RatingModel(Scorer(UPath(data_path).resolve()))
+    model = RatingModel(Scorer(UPath(data_path).resolve()))
+    model.predict(pd.DataFrame([_EXAMPLE]))  # so that no request waits for the encoder to load
+    return model
 
 
-def package(blueprint: Blueprint, weights: Weights, destination: Path) -> None:
+def package(
+    blueprint: Blueprint, weights: Weights, history: History | None, destination: Path
+) -> None:
     import mlflow.pyfunc
-    from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
 
     reads = registry.find(blueprint.name).reads
-    inputs = [name for name in _EXAMPLE if name != "text" or reads == "review"]
-    flags = [ColSpec("boolean", name) for name in ("unknown_user", "unknown_item", "empty_text")]
+    example = {
+        name: [text] for name, text in _EXAMPLE.items() if name != "text" or reads == "review"
+    }
     with tempfile.TemporaryDirectory() as staging:
         blueprint.save(UPath(staging) / _DATA, weights)
+        if history:
+            history.save(UPath(staging) / _DATA)
         mlflow.pyfunc.save_model(
             str(destination),
             loader_module=__name__,
             data_path=f"{staging}/{_DATA}",
             code_paths=[str(Path(__file__).parents[1])],
-            signature=ModelSignature(
-                Schema([ColSpec("string", name) for name in inputs]),
-                Schema([ColSpec("double", "prediction"), *flags]),
-            ),
-            input_example=pd.DataFrame([_EXAMPLE])[inputs],
+            signature=_signature(reads),
+            input_example=pd.DataFrame(example),
             pip_requirements=[_pin(name) for name in sorted({*_PACKAGES, *blueprint.packages()})],
             metadata={"model": blueprint.name, "reads": reads, "snapshot": blueprint.snapshot},
         )
+
+
+def _signature(reads: str) -> Any:
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+    from mlflow.types.schema import AnyType
+
+    flags = [ColSpec("boolean", name) for name in ("unknown_user", "unknown_item", "empty_text")]
+    outputs = Schema([ColSpec("double", "prediction"), *flags])
+    if reads == "review":
+        return ModelSignature(Schema([ColSpec("string", name) for name in _EXAMPLE]), outputs)
+    inputs = [
+        ColSpec("string", "user_id"),
+        ColSpec("string", "item_id", required=False),
+        ColSpec(AnyType(), "reviews", required=False),  # `Request` checks it, with plainer errors
+    ]
+    defaults = RecommendSettings()
+    params = [
+        ParamSpec("top", "long", defaults.top),
+        ParamSpec("unseen_in", "string", defaults.unseen_in),
+    ]
+    return ModelSignature(Schema(inputs), outputs, ParamSchema(params))
 
 
 def data_folder(model_folder: UPath) -> UPath:

@@ -9,14 +9,13 @@ from contextlib import ExitStack
 from typing import Any
 
 import msgspec
-from upath import UPath
 
 from lgfr.console import note
 from lgfr.data.gathering import REVIEWS
 from lgfr.data.intake import Intake, take_in
 from lgfr.data.parsing import RAW, REJECTS
 from lgfr.data.selection import select_reviews
-from lgfr.data.sources import Source, find_sources
+from lgfr.data.sources import Source, find_sources, show_sources
 from lgfr.data.values import Scale, format_scale, parse_scale
 from lgfr.errors import LgfrError
 from lgfr.settings import AppendSettings, FilterSettings, ReadSettings
@@ -39,7 +38,7 @@ def preprocess(
             values = previous.get("settings", {}) | values
         settings = FilterSettings.of(values)
         request = msgspec.to_builtins({"sources": sources, "settings": settings})
-        _show_sources(sources)
+        show_sources(sources)
         if _is_up_to_date(previous, request, scale, workspace):
             note("The reviews table is up to date.")
         else:
@@ -101,13 +100,3 @@ def _is_up_to_date(
     return same_scale and all(
         msgspec.json.encode(previous[key]) == msgspec.json.encode(request[key]) for key in request
     )
-
-
-def _show_sources(sources: list[Source]) -> None:
-    alike: dict[str, list[str]] = {}
-    for source in sources:
-        columns = ", ".join(f"{role}={name}" for role, name in source.columns.items())
-        alike.setdefault(f"{source.format} ({columns})", []).append(UPath(source.file.uri).name)
-    for how, names in alike.items():
-        others = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
-        note(f"Reading {names[0]}{others} as {how}")

@@ -20,5 +20,6 @@ def model_result(tracker: Tracker, version: ModelVersion) -> dict[str, Any]:
         "baseline": {"model": BASELINE, "metrics": tracker.errors(version.run_id, f"{BASELINE}_")},
         "reads": registry.find(version.tags["model"]).reads,
         "snapshot": version.tags["snapshot"],
+        "refit_of": version.tags.get("refit_of"),
         "tracking_uri": tracker.uri if tracker.uri.startswith("sqlite") else None,
     }

@@ -35,6 +35,7 @@ def status(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any]:
             "aliases": aliases,
             "model": tags["model"],
             "snapshot": tags["snapshot"],
+            "refit_of": tags.get("refit_of"),
             **{key: float(tags[key]) for key in ("validation_rmse", "test_rmse") if key in tags},
         }
         for name, version, tags, aliases in _versions(workspace)

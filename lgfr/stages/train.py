@@ -6,6 +6,8 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,9 @@ from lgfr.errors import LgfrError
 from lgfr.models import registry
 from lgfr.models.base import SingleMachineModel
 from lgfr.models.blueprint import Blueprint, features_of, settings_of
+from lgfr.serving.history import History
 from lgfr.serving.pyfunc import package
-from lgfr.settings import ModelChoice, TrainSettings, fingerprint
+from lgfr.settings import ModelChoice, RefitSettings, TrainSettings, fingerprint
 from lgfr.stages.results import model_result
 from lgfr.training.export import export
 from lgfr.training.fitting import baseline_errors, fit_here, fit_network
@@ -25,48 +28,68 @@ from lgfr.training.job import Job, Metrics
 from lgfr.training.launch import launch
 from lgfr.training.loop import Trainer
 from lgfr.training.team import Team, started_by_horovodrun
-from lgfr.training.tracking import Tracker
-from lgfr.workspace import HELD_OUT, Snapshot, Workspace, remove
+from lgfr.training.tracking import Tracker, model_uri
+from lgfr.workspace import HELD_OUT, SPLITS, Workspace, remove
+
+Start = Callable[[Job], None]
 
 
 def train(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any] | None:
     """Under horovodrun, rank 0 leads and trains, and the other ranks only train and return None."""
     if not started_by_horovodrun():
-        return Training(workspace, values).run()
-    team, announced = Team.join(), []
+        return _train(workspace, values, launch)
+    team = Team.join()
 
     def train_with_team(job: Job) -> None:
-        announced.append(team.share(job.folder))
+        team.share(job.folder)
         Trainer(job, team).run()
 
     if team.rank > 0:
-        if folder := team.share(""):
+        while folder := team.share(""):
             with suppress(LgfrError):  # rank 0 meets the same error, and reports it
                 Trainer(Job.load(folder), team).run()
         return None
     try:
         if TrainSettings.of(values).workers not in (None, team.size):
             raise LgfrError("Under horovodrun, -np sets the number of workers. Drop --workers.")
-        return Training(workspace, values | {"workers": team.size}).run(train_with_team)
-    finally:
-        if not announced:
-            team.share("")  # the others are still waiting to hear of a job
+        result = _train(workspace, values | {"workers": team.size}, train_with_team)
+    except LgfrError:
+        team.share("")
+        raise
+    team.share("")  # the others are waiting to hear of another job
+    return result
+
+
+def _train(workspace: Workspace, values: dict[str, Any], start_workers: Start) -> dict[str, Any]:
+    if not RefitSettings.of(values).refit:
+        return Training(workspace, values).run(start_workers)
+    tested, tracker = Training(workspace, values | {"promote": False}), Tracker(workspace)
+    if not tracker.trained_as(tested.key):
+        note("No version has these settings yet, so the usual training comes first.")
+        tested.run(start_workers)
+    source = tracker.trained_as(tested.key)[0]
+    if tested.is_network:
+        values = values | {
+            "epochs": int(tracker.client.get_run(source.run_id).data.metrics["best_epoch"])
+        }
+    note(f"Refitting {model_uri(source)} on all rows")
+    return Training(workspace, values, refit_of=model_uri(source)).run(start_workers)
 
 
 class Training:
-    def __init__(self, workspace: Workspace, values: dict[str, Any]) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, values: dict[str, Any], refit_of: str = "") -> None:
+        self.workspace, self.refit_of = workspace, refit_of
         self.settings, self.model = TrainSettings.of(values), ModelChoice.of(values).model
         self.model_class = registry.find(self.model).load()
         self.values = settings_of(self.model, values)
-        self.snapshot = workspace.snapshot()
+        self.snapshot = replace(workspace.snapshot(), holds_out=not refit_of)
         self.features = features_of(self.model, self.values, workspace, self.snapshot)
         self.name = self.settings.register_as or self.model
         self.is_network = not issubclass(self.model_class, SingleMachineModel)
         self.workers = (self.settings.workers or 1) if self.is_network else 1
-        parts = [self.snapshot.id, self.model, self.values, [f.key for f in self.features]]
-        self.key = fingerprint(parts, self.name, self.settings.seed, self.workers)
-        self.folder = workspace.root / "runs" / self.key
+        parts = [self.snapshot.key, self.model, self.values, [f.key for f in self.features]]
+        self.key = fingerprint(parts, self.settings.seed, self.workers)
+        self.folder = workspace.root / "runs" / f"{self.name}-{self.key}"
 
     def finished_before(self) -> dict[str, Any] | None:
         """The result of an earlier training on the same data with the same settings."""
@@ -85,18 +108,24 @@ class Training:
         for feature in self.features:
             feature.require(self.workspace, self.snapshot)
         examples = export(self.workspace, self.snapshot, self.features, self.workers)
-        if not all(map(examples.rows, HELD_OUT)):
+        if self.snapshot.holds_out and not all(map(examples.rows, HELD_OUT)):
             raise LgfrError(
                 "No user has the three reviews that training, validation and test need. "
                 "Preprocess more reviews, or lower --min-words."
             )
-        scale = _rating_scale(self.snapshot)
+        made = self.snapshot.preprocessing()
         blueprint = Blueprint(
-            self.model, self.values, self.features, self.snapshot.id, examples.mean(), scale
+            self.model,
+            self.values,
+            self.features,
+            self.snapshot.id,
+            examples.mean(),
+            tuple(made["summary"]["rating_scale"]),
+            made["settings"]["with_title"],
         )
         return Job(str(folder), blueprint, examples, self.settings.seed, self.workers)
 
-    def run(self, start_workers: Callable[[Job], None] = launch) -> dict[str, Any]:
+    def run(self, start_workers: Start = launch) -> dict[str, Any]:
         self.workspace.tracking_uri()
         job, tracker = self.prepare(self.folder), Tracker(self.workspace)
         with self.workspace.lock("training with these settings", self.folder):
@@ -112,7 +141,7 @@ class Training:
                 tracker.log_errors(run_id, baseline, f"{registry.BASELINE}_")
                 with tempfile.TemporaryDirectory() as staging:
                     packaged = Path(staging) / "model"
-                    package(job.blueprint, weights, packaged)
+                    package(job.blueprint, weights, _history(job), packaged)
                     version = tracker.register(self.name, run_id, packaged, self._tags(metrics))
                 is_champion, why = tracker.crown(version, self.settings.promote)
             remove(self.folder)
@@ -120,14 +149,17 @@ class Training:
         return model_result(tracker, version) | {"champion": is_champion}
 
     def _tags(self, metrics: Metrics) -> dict[str, Any]:
-        errors = {f"{split}_rmse": metrics[split]["rmse"] for split in HELD_OUT}
-        return {"model": self.model, "snapshot": self.snapshot.id, "training": self.key} | errors
+        tags = {"model": self.model, "snapshot": self.snapshot.id, "training": self.key}
+        if self.refit_of:
+            return tags | {"refit_of": self.refit_of, "test_score": "none"}
+        return tags | {f"{split}_rmse": metrics[split]["rmse"] for split in HELD_OUT}
 
     def _params(self) -> dict[str, Any]:
         params = self.values | {
             "model": self.model,
             "seed": self.settings.seed,
             "workers": self.workers,
+            "refit": bool(self.refit_of),
             "snapshot": self.snapshot.id,
             "reviews_version": self.snapshot.version,
             "features_version": self.workspace.features.version(),
@@ -142,11 +174,9 @@ class Training:
         return params
 
 
-def _rating_scale(snapshot: Snapshot) -> tuple[float, float]:
-    """From the last commit that preprocessing made; later ones are edits or compactions."""
-    records = map(snapshot.table.record, range(snapshot.version, -1, -1))
-    for record in filter(None, records):
-        return tuple(record["summary"]["rating_scale"])
-    raise LgfrError(
-        "The reviews table was not made by lgfr. Give it to `lgfr preprocess` as input."
-    )
+def _history(job: Job) -> History | None:
+    if registry.find(job.blueprint.name).reads == "review":
+        return None
+    data = job.blueprint.training_data()
+    train, *held_out = (list(job.examples.batches(split, job.blueprint.ids)) for split in SPLITS)
+    return History.of(train, list(chain(*held_out)), (data.users, data.items))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from upath import UPath
 
 from lgfr.features.base import Batch
 from lgfr.models.blueprint import batch_of
+from lgfr.workspace import HELD_OUT
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -34,16 +36,32 @@ class Examples(msgspec.Struct, frozen=True):
     def rows(self, split: str) -> int:
         return sum(part.rows for part in self.of(split))
 
+    @property
+    def held_out(self) -> list[str]:
+        """The splits to score; none in a refit."""
+        return [split for split in HELD_OUT if self.rows(split)]
+
     def mean(self) -> float:
         return sum(part.rating_sum for part in self.of("train")) / self.rows("train")
 
     def load(self, split: str, features: list[Any], most_rows: int | None = None) -> Batch:
         """A split in memory: all of it, or the first rows, which are a random sample."""
-        names = ["rating", *(feature.name for feature in features)]
         tables: list[pa.Table] = []
+        for table in self._tables(split, features):
+            tables.append(table)
+            if most_rows is not None and sum(map(len, tables)) >= most_rows:
+                break
+        return _batch(pa.concat_tables(tables).slice(0, most_rows), features)
+
+    def batches(self, split: str, features: list[Any]) -> Iterator[Batch]:
+        """A split, one file at a time."""
+        return (_batch(table, features) for table in self._tables(split, features))
+
+    def _tables(self, split: str, features: list[Any]) -> Iterator[pa.Table]:
         for part in self.of(split):
-            if most_rows is None or sum(map(len, tables)) < most_rows:
-                with (UPath(self.folder) / part.name).open("rb") as file:
-                    tables.append(pq.read_table(file, columns=names))
-        table = pa.concat_tables(tables).slice(0, most_rows)
-        return batch_of(features, {name: table[name].to_numpy() for name in names})
+            with (UPath(self.folder) / part.name).open("rb") as file:
+                yield pq.read_table(file, columns=["rating", *(f.name for f in features)])
+
+
+def _batch(table: pa.Table, features: list[Any]) -> Batch:
+    return batch_of(features, {name: table[name].to_numpy() for name in table.column_names})

@@ -34,7 +34,7 @@ def export(workspace: Workspace, snapshot: Snapshot, features: list[Any], worker
     """The number of files is a multiple of `workers`, so that all get equal shares."""
     parts = workers * math.ceil(min(snapshot.rows() / _ROWS_PER_PART, _MOST_PARTS) / workers)
     key = fingerprint([(feature.name, feature.key) for feature in features], parts)
-    folder = workspace.root / "examples" / snapshot.id / key
+    folder = workspace.root / "examples" / snapshot.key / key
     manifest = folder / "examples.json"
     if not manifest.exists():
         # A row's file and place depend on its ids alone, never on other rows or on the cluster.

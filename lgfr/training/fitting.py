@@ -7,19 +7,19 @@ from collections.abc import Callable
 from typing import cast
 
 import msgspec
+import numpy as np
 from upath import UPath
 
 from lgfr.console import note, progress
 from lgfr.errors import LgfrError
-from lgfr.features.index import Ids
+from lgfr.features.base import joined
 from lgfr.metrics import error_sums, pooled
 from lgfr.models import registry
-from lgfr.models.base import SingleMachineModel, Weights
+from lgfr.models.base import SAMPLE_ROWS, SingleMachineModel, Weights
 from lgfr.models.blueprint import Blueprint, load_weights
 from lgfr.training.examples import Examples
 from lgfr.training.job import Job, Metrics
 from lgfr.training.tracking import Tracker
-from lgfr.workspace import HELD_OUT
 
 
 def fit_network(
@@ -34,11 +34,13 @@ def fit_network(
         state = job.progress()
         for epoch in state.epochs[logged:]:
             logged += 1
-            curves = {f"epoch_{k}": v for k, v in msgspec.structs.asdict(epoch).items()}
-            tracker.log(run_id, curves, step=logged)
+            curves = msgspec.structs.asdict(epoch).items()
+            tracker.log(run_id, {f"epoch_{k}": v for k, v in curves if v is not None}, step=logged)
+            error = epoch.validation_rmse
+            validation = "" if error is None else f", {error:.4f} on validation"
             note(
-                f"  epoch {logged:>3}: RMSE {epoch.train_rmse:.4f} in training, "
-                f"{epoch.validation_rmse:.4f} on validation ({epoch.rows_per_second:,.0f} rows/s)"
+                f"  epoch {logged:>3}: RMSE {epoch.train_rmse:.4f} in training{validation} "
+                f"({epoch.rows_per_second:,.0f} rows/s)"
             )
         return state.step, state.steps
 
@@ -62,19 +64,26 @@ def fit_here(blueprint: Blueprint, examples: Examples) -> tuple[Weights, Metrics
             f"{blueprint.name} is fitted on one machine, on at most {model.most_rows:,} rows, and "
             f"there are {examples.rows('train'):,}. Raise --min-user-reviews, or train a network."
         )
-    model.set_weights(model.fit(examples.load("train", blueprint.features)))
+    model.adapt(examples.load("train", blueprint.features, SAMPLE_ROWS))
+    model.set_weights(
+        model.fit(joined(map(model.condense, examples.batches("train", blueprint.features))))
+    )
     metrics = {}
-    for split in HELD_OUT:
-        rows = examples.load(split, blueprint.features)
-        metrics[split] = pooled(*error_sums(model.predict(rows), rows["rating"], blueprint.scale))
+    for split in examples.held_out:
+        batches = examples.batches(split, blueprint.scoring_features)
+        sums = [
+            error_sums(model.predict(rows), rows["rating"], blueprint.scale) for rows in batches
+        ]
+        metrics[split] = pooled(*np.sum(sums, axis=0))
     return model.get_weights(), metrics
 
 
 def baseline_errors(blueprint: Blueprint, examples: Examples) -> Metrics:
     """The yardstick's errors on the same rows, unless they are too many for it."""
     yardstick = cast(type[SingleMachineModel], registry.find(registry.BASELINE).load())
-    if examples.rows("train") > yardstick.most_rows:
+    if examples.rows("train") > yardstick.most_rows or not examples.held_out:
         return {}
-    ids = [feature for feature in blueprint.features if isinstance(feature, Ids)]
-    plain = msgspec.structs.replace(blueprint, name=registry.BASELINE, values={}, features=ids)
+    plain = msgspec.structs.replace(
+        blueprint, name=registry.BASELINE, values={}, features=blueprint.ids
+    )
     return fit_here(plain, examples)[1]

@@ -14,10 +14,10 @@ Metrics = dict[str, dict[str, float]]
 
 class Epoch(msgspec.Struct):
     train_rmse: float
-    validation_rmse: float
-    validation_mae: float
     rows_per_second: float
     seconds: float
+    validation_rmse: float | None = None
+    validation_mae: float | None = None
 
 
 class Progress(msgspec.Struct):
@@ -28,9 +28,9 @@ class Progress(msgspec.Struct):
 
     @property
     def best_epoch(self) -> int:
-        """Counted from 1; the earliest among equals."""
-        errors = [epoch.validation_rmse for epoch in self.epochs]
-        return errors.index(min(errors)) + 1 if errors else 0
+        """Counted from 1; the earliest among equals. Without validation rows, the last."""
+        errors = [e.validation_rmse for e in self.epochs if e.validation_rmse is not None]
+        return errors.index(min(errors)) + 1 if errors else len(self.epochs)
 
 
 class Job(msgspec.Struct, frozen=True):

@@ -13,14 +13,13 @@ from lgfr.errors import LgfrError
 from lgfr.features.base import Batch, load_arrays, save_arrays
 from lgfr.metrics import error_sums, pooled
 from lgfr.models.backend import keras, tf
+from lgfr.models.base import SAMPLE_ROWS
 from lgfr.models.network import LoopSettings, Network, compiled
 from lgfr.training.batches import Shard
 from lgfr.training.job import Epoch, Job, Progress
 from lgfr.training.optimizer import Adam
 from lgfr.training.team import Team
-from lgfr.workspace import HELD_OUT
 
-_ADAPT_ROWS = 16_384
 _SECONDS_BETWEEN_REPORTS = 1.0
 
 
@@ -47,7 +46,7 @@ class Trainer:
         if self.team.rank == 0:
             self.network.set_weights(load_arrays(self.job.file("weights.npz")))
         self.team.adopt_first(list(self.network.variables.values()))
-        progress.metrics = {split: self.score(split) for split in HELD_OUT}
+        progress.metrics = {split: self.score(split) for split in self.job.examples.held_out}
         self._report()
 
     def start(self) -> None:
@@ -60,7 +59,7 @@ class Trainer:
                 variable.assign(saved[str(number)])
         elif self.team.rank == 0:
             features = self.job.blueprint.features
-            self.network.adapt(self.job.examples.load("train", features, _ADAPT_ROWS))
+            self.network.adapt(self.job.examples.load("train", features, SAMPLE_ROWS))
         self.team.adopt_first(self.state)
         shared = self.team.share(msgspec.json.encode(self.progress).decode())
         self.progress = msgspec.json.decode(shared, type=Progress)
@@ -80,11 +79,11 @@ class Trainer:
                 reported = time.perf_counter()
         rows = self.job.examples.rows("train")
         rate = rows / (time.perf_counter() - began)
-        errors = self.score("validation")
-        if not math.isfinite(errors["rmse"]):
+        errors = self.score("validation") if self.job.examples.held_out else {}
+        if not math.isfinite(errors.get("rmse", 0)):
             raise _diverged(number)
-        train_rmse = math.sqrt(squared_error / rows)
-        return Epoch(train_rmse, errors["rmse"], errors["mae"], rate, time.perf_counter() - began)
+        train_rmse, seconds = math.sqrt(squared_error / rows), time.perf_counter() - began
+        return Epoch(train_rmse, rate, seconds, errors.get("rmse"), errors.get("mae"))
 
     def score(self, split: str) -> dict[str, float]:
         scale = self.job.blueprint.scale

@@ -17,6 +17,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from upath import UPath
 
 from lgfr.errors import LgfrError
+from lgfr.models.registry import MODELS
 from lgfr.workspace import HELD_OUT, Workspace, write_atomically
 
 CHAMPION = "champion"
@@ -94,6 +95,8 @@ class Tracker:
             moves, why = True, "--promote was given"
         elif holder.tags.get("snapshot") != version.tags["snapshot"]:
             moves, why = False, "the two saw different snapshots; --promote overrides that"
+        elif "refit_of" in holder.tags | version.tags:
+            moves, why = False, "a refit has no validation score; --promote overrides that"
         else:
             new, old = (float(v.tags["validation_rmse"]) for v in (version, holder))
             moves, why = new < old, f"validation RMSE {new:.4f} against the champion's {old:.4f}"
@@ -105,6 +108,11 @@ class Tracker:
     def versions(self, name: str) -> list[ModelVersion]:
         return list(self.client.search_model_versions(f"name = '{name}'"))
 
+    def trained_as(self, key: str) -> list[ModelVersion]:
+        """The versions, under any name, whose data and settings have this key; newest first."""
+        found = self.client.search_model_versions(f"tags.training = '{key}'")
+        return sorted(found, key=lambda version: -version.creation_timestamp)
+
     def resolve(self, model: str) -> ModelVersion:
         """`NAME` (its champion), `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
         reference = model.removeprefix("models:/")
@@ -114,9 +122,10 @@ class Tracker:
             name, _, alias = reference.partition("@")
             found = self._optional(self.client.get_model_version_by_alias, name, alias or CHAMPION)
         if found is None or "snapshot" not in found.tags:
+            chosen = f" --model {model}" if model in [entry.name for entry in MODELS] else ""
             raise LgfrError(
-                f"No lgfr model '{model}' is registered for {self.workspace}. Run `lgfr train` "
-                "first, or choose among those that `lgfr status` lists."
+                f"No lgfr model '{model}' is registered for {self.workspace}. Run `lgfr train"
+                f"{chosen}` first, or choose among those that `lgfr status` lists."
             )
         return found
 

@@ -65,7 +65,9 @@ def test_no_rows_give_no_scores(trained):
     assert trained[3].predict(pd.DataFrame(columns=["user_id", "item_id", "text"])).empty
 
 
-def test_rewriting_test_rows_changes_no_weight(spark, trained, values, workspace):
+def test_rewriting_test_rows_changes_no_weight_and_no_list(
+    spark, entry, trained, values, workspace
+):
     table = Workspace(workspace).reviews
     is_test = F.col("split") == "test"
     rewritten = table.read(spark).withColumns(
@@ -82,3 +84,35 @@ def test_rewriting_test_rows_changes_no_weight(spark, trained, values, workspace
     _, before, weights_before, _ = trained
     assert result["metrics"]["test"]["rmse"] > before["metrics"]["test"]["rmse"] + 0.5
     assert largest_difference(weights, weights_before) < 1e-5
+    if entry.reads != "review":
+        lists = [
+            pd.DataFrame(
+                lgfr.recommend(workspace=w, model=entry.name, unseen_in="train")["recommendations"]
+            )
+            for w in (workspace, trained[0])
+        ]
+        pd.testing.assert_frame_equal(*lists, atol=1e-4)
+
+
+def test_blocked_top_n_equals_brute_force(entry, trained, monkeypatch):
+    folder, _, _, model = trained
+    if entry.reads == "review":
+        with pytest.raises(lgfr.LgfrError, match="cannot rank.*lgfr-rec"):
+            lgfr.recommend(workspace=folder, model=entry.name)
+        return
+    monkeypatch.setattr("lgfr.top_n._SCORES_AT_ONCE", 2000)
+    reviews, scorer = pd.DataFrame(read_table(folder / "reviews")), model.scorer
+    scores = scorer.model.scores(np.arange(len(scorer.users)))[1:, 1:]
+    pairs = pd.DataFrame(scores, scorer.users.names, scorer.items.names).stack()
+    pairs = pairs.rename_axis(["user_id", "item_id"]).reset_index(name="score")
+    for unseen_in, seen in [("all", reviews), ("train", reviews.query("split == 'train'"))]:
+        unseen = pairs.merge(seen, how="left").query("split.isna()")
+        expected = unseen.sort_values(
+            ["user_id", "score", "item_id"], ascending=[True, False, True]
+        )
+        expected = expected.groupby("user_id").head(7)
+        result = lgfr.recommend(workspace=folder, model=entry.name, top=7, unseen_in=unseen_in)
+        listed = pd.DataFrame(result["recommendations"])
+        assert listed.item_id.tolist() == expected.item_id.tolist()
+        assert listed.score.tolist() == pytest.approx(expected.score.tolist(), abs=1e-4)
+        assert listed["rank"].tolist() == list(range(1, 8)) * reviews.user_id.nunique()

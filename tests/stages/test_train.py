@@ -2,6 +2,7 @@ import json
 import threading
 import time
 
+import pandas as pd
 import psutil
 import pytest
 
@@ -15,6 +16,7 @@ from tests.helpers import (
     as_flags,
     execute,
     largest_difference,
+    load_model,
     train_here,
     weights_of,
     write_reviews,
@@ -133,3 +135,35 @@ def test_the_champion_moves_only_for_a_better_score_on_the_same_snapshot(workspa
     assert becomes_champion(1e6, promote=True)
     aliases = [model["aliases"] for model in lgfr.status(workspace=workspace)["models"]]
     assert aliases == [[], [], [], [], ["champion"]]
+
+
+def test_a_refit_trains_on_all_rows_for_the_chosen_epochs_and_is_never_evaluated(
+    workspace, quick, reviews
+):
+    values = quick | {"epochs": 50, "patience": 1, "learning_rate": 0.02}
+    tested, _ = train_here(workspace, **values)
+    refit = lgfr.train(workspace=workspace, refit=True, **values)
+    assert (refit["refit_of"], refit["metrics"], refit["champion"]) == (
+        tested["model_uri"],
+        {},
+        False,
+    )
+    client = Tracker(Workspace(workspace)).client
+    epochs = client.get_metric_history(refit["run_id"], "epoch_train_rmse")
+    assert len(epochs) == client.get_run(tested["run_id"]).data.metrics["best_epoch"] < 50
+    assert client.get_model_version("lgfr", 2).tags["test_score"] == "none"
+    rows = reviews[["user_id", "item_id", "text"]]
+    assert load_model(workspace, "models:/lgfr/1").predict(rows).unknown_item.any()
+    assert not load_model(workspace, "models:/lgfr/2").predict(rows).unknown_item.any()
+    with pytest.raises(lgfr.LgfrError, match="refitted on all rows.*Evaluate models:/lgfr/1"):
+        lgfr.evaluate(workspace=workspace, model="models:/lgfr/2")
+
+
+def test_a_refit_with_new_settings_is_validated_first(workspace, reviews):
+    refit = lgfr.train(workspace=workspace, model="bias", refit=True, promote=True)
+    assert (refit["model_uri"], refit["refit_of"]) == ("models:/bias/2", "models:/bias/1")
+    stranger = load_model(workspace, "bias").predict(
+        pd.DataFrame({"user_id": ["?"], "item_id": ["?"]})
+    )
+    assert stranger.prediction.item() == pytest.approx(reviews.rating.mean())
+    assert not lgfr.train(workspace=workspace, model="bias", regularization=2)["champion"]

@@ -12,6 +12,7 @@ from itertools import islice
 import msgspec
 import pyarrow as pa
 
+from lgfr.data.columns import unique_names
 from lgfr.data.formats import files
 from lgfr.data.formats.files import BLOCK_BYTES, MAX_ROW_BYTES, Block, InputFile
 
@@ -45,9 +46,11 @@ def sniff(head: str, count_roles: Callable[[list[str]], int]) -> Dialect:
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def blocks(file: InputFile, dialect: Dialect, names: list[str]) -> Iterator[Block]:
+def blocks(file: InputFile, dialect: Dialect, names: list[str], whole: bool) -> Iterator[Block]:
     csv.field_size_limit(MAX_ROW_BYTES)
     positions = {name: dialect.header.index(name) for name in names}
+    if whole:
+        positions = {name: place for place, name in enumerate(unique_names(dialect.header))}
     with files.open_text(file) as stream:
         lines = _Lines(islice(files.bounded_lines(stream, file), dialect.header_line + 1, None))
         rows: list[list[str]] = []

@@ -39,6 +39,7 @@ class Block:
     columns: dict[str, pa.Array]
     original: Callable[[int], str]
     unreadable: list[str] = field(default_factory=list)
+    nested: set[str] = field(default_factory=set)  # columns whose lists and objects are JSON text
 
 
 class InputFile(msgspec.Struct, frozen=True):

@@ -9,7 +9,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any
 
@@ -41,26 +41,33 @@ def header(file: InputFile, is_document: bool) -> list[str]:
 
 
 def blocks(
-    file: InputFile, names: list[str], is_document: bool, part: int, parts: int
+    file: InputFile, names: list[str], whole: bool, is_document: bool, part: int, parts: int
 ) -> Iterator[Block]:
     fields = {f"field{number}": name for number, name in enumerate(names)}
     row_type = msgspec.defstruct("Row", [(f, Any, None) for f in fields], rename=fields, gc=False)
-    decode = msgspec.json.Decoder(row_type).decode
+    decode = msgspec.json.Decoder(dict if whole else row_type).decode
     for lines in _line_blocks(file, is_document, part, parts):
         unreadable: list[str] = []
         try:
-            rows = list(map(decode, lines))
+            rows: list[Any] = list(map(decode, lines))
         except (ValueError, RecursionError):
             rows, readable = [], []
             for line in filter(bytes.strip, lines):
                 if (parsed := _parse_leniently(line)) is None:
                     unreadable.append(line.decode().rstrip("\r\n"))
                 else:
-                    rows.append(row_type(*map(parsed.get, names)))
+                    rows.append(parsed if whole else row_type(*map(parsed.get, names)))
                     readable.append(line)
             lines = readable
-        columns = {name: _column(list(map(attrgetter(f), rows))) for f, name in fields.items()}
-        yield Block(columns, partial(_line, lines), unreadable)
+        nested: set[str] = set()
+        if whole:
+            keys = dict.fromkeys(chain(*rows, names))
+            values = {str(key): [row.get(key) for row in rows] for key in keys}
+            nested = {key for key in values if {list, dict} & set(map(type, values[key]))}
+        else:
+            values = {name: list(map(attrgetter(f), rows)) for f, name in fields.items()}
+        columns = {name: _column(column) for name, column in values.items()}
+        yield Block(columns, partial(_line, lines), unreadable, nested)
 
 
 def _line(lines: list[bytes], row: int) -> str:
@@ -156,7 +163,7 @@ def _literal(text: str) -> Any:
 def _column(values: list[Any]) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
     try:
-        if len(kinds) == 1 and kinds <= {str, int, float}:
+        if kinds in ({str}, {bool}) or (kinds and kinds <= {int, float}):
             return pa.array(values, from_pandas=True)
     except (OverflowError, UnicodeError, pa.ArrowInvalid):
         pass
@@ -168,5 +175,7 @@ def _as_text(value: Any) -> str | None:
         return None
     if isinstance(value, float) and value.is_integer():
         value = int(value)
+    elif isinstance(value, list | dict | bool):
+        value = json.dumps(value, ensure_ascii=False, skipkeys=True, default=str)
     # Joins surrogate pairs, and replaces the half that a cut through an emoji leaves.
     return str(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -74,11 +74,21 @@ class LGFR(Network):
             self.standardize.adapt(sample["vector"])
 
     def forward(self, batch: Batch, training: bool) -> tf.Tensor:
+        return self.rating(self.branches(batch))
+
+    def branches(self, batch: Batch) -> dict[str, tf.Tensor]:
         ids = tf.concat([self.users(batch["user"]), self.items(batch["item"])], axis=1)
-        text = []
+        branches = {"interaction": self.interaction(ids)}
         if "words" in batch:
-            text.append(self.cnn(*batch["words"]))
+            branches["local"] = self.cnn(*batch["words"])
         if "vector" in batch:
-            text.append(self.projection(self.standardize(batch["vector"])))
+            branches["global"] = self.global_features(batch["vector"])
+        return branches
+
+    def global_features(self, vectors: tf.Tensor) -> tf.Tensor:
+        return self.projection(self.standardize(vectors))
+
+    def rating(self, branches: dict[str, tf.Tensor]) -> tf.Tensor:
+        text = [branches[name] for name in ("local", "global") if name in branches]
         fused = self.fusion(*text) if len(text) == 2 else text[0]
-        return self.head(self.hidden(tf.concat([self.interaction(ids), fused], axis=1)))[:, 0]
+        return self.head(self.hidden(tf.concat([branches["interaction"], fused], axis=1)))[:, 0]

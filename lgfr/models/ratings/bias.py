@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from lgfr.features.base import Batch
+from lgfr.models.algebra import fit_biases
 from lgfr.models.base import SingleMachineModel, Weights
 from lgfr.settings import Settings, about
 
@@ -23,23 +24,22 @@ class Bias(SingleMachineModel):
     most_rows = 100_000_000
 
     def fit(self, train: Batch) -> Weights:
-        from scipy.sparse import diags
-        from scipy.sparse.linalg import LinearOperator, cg
-
         penalty = BiasSettings.of(self.values).regularization
-        users, items = train["user"], train["item"] + self.data.users
-        size = self.data.users + self.data.items
-
-        def per_id(values: np.ndarray | None) -> np.ndarray:
-            return np.bincount(users, values, size) + np.bincount(items, values, size)
-
-        normal = LinearOperator(
-            (size, size), lambda b: per_id(b[users] + b[items]) + penalty * b, dtype=float
+        targets, shape = (
+            train["rating"].astype(float) - self.data.mean,
+            (self.data.users, self.data.items),
         )
-        targets = per_id(train["rating"].astype(float) - self.data.mean)
-        biases, _ = cg(normal, targets, rtol=1e-9, M=diags(1 / (per_id(None) + penalty)))
-        return {"user": biases[: self.data.users], "item": biases[self.data.users :]}
+        user, item = fit_biases(train["user"], train["item"], targets, shape, penalty)
+        return {"user": user, "item": item}
 
     def predict(self, batch: Batch) -> np.ndarray:
         user, item = self.weights["user"][batch["user"]], self.weights["item"][batch["item"]]
         return self.data.mean + user + item
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        user = self.data.mean + self.weights["user"][users, None]
+        return user.astype(np.float32) + self.weights["item"].astype(np.float32)
+
+    def score_parts(self, user: int, item: int) -> dict[str, float]:
+        biases = {"user bias": self.weights["user"][user], "item bias": self.weights["item"][item]}
+        return {"mean": self.data.mean} | biases

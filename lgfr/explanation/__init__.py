@@ -1,0 +1,1 @@
+"""Why a review got its rating, or an item its rank."""
