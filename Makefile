@@ -40,7 +40,7 @@ endif
 test: setup
 	"$(BIN)/pytest" $(ARGS)
 
-bench: setup $(if $(filter encode%,$(or $(STAGE),encode)),.venv-peers/ready)
+bench: setup $(if $(filter encode% recommend%,$(or $(STAGE),encode)),.venv-peers/ready)
 	"$(BIN)/python" -m benchmarks $(STAGE)
 
 .venv-peers/ready: benchmarks/peers.txt | setup

@@ -17,6 +17,7 @@ import lgfr
 
 ROOT = Path(__file__).parents[1]
 WORK = Path(os.environ.get("LGFR_BENCH_FOLDER", ROOT / ".bench"))
+REPEATS = int(os.environ.get("LGFR_BENCH_REPEATS", "1"))  # of the rows that take medians of runs
 BASELINES = ROOT / "benchmarks" / "baselines"
 PEERS_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
 SHORT_REVIEWS, LONG_REVIEWS = "reviews_Musical_Instruments_5.json.gz", "imdb_sample.csv.gz"
@@ -101,17 +102,17 @@ def generated(name, **settings):
     return WORK / name
 
 
-def reviews_workspace(name):
-    """A preprocessed workspace of real reviews, or of generated ones if there are none."""
+def review_file(name):
+    """Real reviews, or generated ones if there are none."""
     if folder := os.environ.get("LGFR_SAMPLE_DATA"):
-        file = Path(folder) / name
-    else:
-        print(f"LGFR_SAMPLE_DATA is not set: generated reviews stand in for {name}")
-        file = generated(
-            f"{name}.jsonl.gz", rows=13_000, words=80 if name == SHORT_REVIEWS else 300
-        )
+        return Path(folder) / name
+    print(f"LGFR_SAMPLE_DATA is not set: generated reviews stand in for {name}")
+    return generated(f"{name}.jsonl.gz", rows=13_000, words=80 if name == SHORT_REVIEWS else 300)
+
+
+def reviews_workspace(name):
     workspace = WORK / f"{name}-workspace"
-    timed("lgfr", "preprocess", file, "--workspace", workspace)
+    timed("lgfr", "preprocess", review_file(name), "--workspace", workspace)
     return workspace
 
 

@@ -15,11 +15,11 @@ from tests.helpers import centred_cosines, read_table
 
 
 def short():
-    yield from _against_sentence_transformers("short", _texts(common.SHORT_REVIEWS, 1024))
+    yield from _against_sentence_transformers("short", _texts(common.SHORT_REVIEWS, 512))
 
 
 def long():
-    yield from _against_sentence_transformers("long", _texts(common.LONG_REVIEWS, 320))
+    yield from _against_sentence_transformers("long", _texts(common.LONG_REVIEWS, 160))
 
 
 def whole():
@@ -27,8 +27,8 @@ def whole():
     for made in ("features", "fitted", "examples"):
         shutil.rmtree(workspace / made, ignore_errors=True)
     texts = sorted({row["text"] for row in read_table(workspace / "reviews")})
-    # The bare encoder reads every fifth text, half before and half after; rates are in tokens.
-    encoder, halves = Encoder.load("cpu"), (texts[::10], texts[5::10])
+    # The bare encoder reads every tenth text, half before and half after; rates are in tokens.
+    encoder, halves = Encoder.load("cpu"), (texts[::20], texts[10::20])
     bare_seconds = _time(encoder, halves[0])[0]
     embed = timed("lgfr", "embed", "--workspace", workspace, "--json")
     bare_seconds += _time(encoder, halves[1])[0]

@@ -5,10 +5,9 @@ from statistics import median
 
 import pyarrow.dataset
 
-from benchmarks.common import BASELINES, Row, fresh, generated, timed
+from benchmarks.common import BASELINES, REPEATS, Row, fresh, generated, timed
 
 SHAPE = {"rows": 2_000_000, "users": 1_500_000, "words": 85}
-REPEATS = 1
 
 
 def plain():

@@ -3,10 +3,13 @@
 from statistics import median
 
 from benchmarks.common import WORK, Row, fresh, generated, timed
+from benchmarks.serve import top_ten_latency
+from lgfr.stages.registered import Registered
+from lgfr.workspace import Workspace
 from tests.helpers import make_encoder
 
-ROWS, USERS, ITEMS = 2_900_000, 450_000, 119_144
-PAPER_REVIEWS, PAPER_USERS = 2_112_651, 344_454
+ROWS, USERS, ITEMS = 2_900_000, 450_000, 135_000
+PAPER_REVIEWS, PAPER_USERS, PAPER_ITEMS = 2_112_651, 344_454, 119_144
 
 
 def paper_size():
@@ -21,15 +24,36 @@ def paper_size():
         detail = f"{run.seconds:.0f} s against {small[stage].seconds:.0f} s"
         ratio = run.seconds / small[stage].seconds
         yield Row(f"scale, {stage}: time at ten times the input", ratio, detail, at_most=11)
-        kind = max(run.peak_bytes, key=run.peak_bytes.get)
-        peak = run.peak_bytes[kind] / 1e9
-        yield Row(f"scale, {stage}: largest process", peak, kind, at_most=6, unit=" GB")
+        yield _largest_process(stage, run)
     # The id tables grow with the users. Holding the rows' vectors would take 3 GB more.
     before, after = (runs["train"].peak_bytes["worker"] / 1e9 for runs in (small, large))
     detail = f"{after:.2f} against {before:.2f} GB"
     yield Row(
         "scale, train: growth of a worker's memory", after - before, detail, at_most=0.6, unit=" GB"
     )
+
+
+def top_ten():
+    workspace = WORK / "scale-1"
+    if not (workspace / "mlflow.db").exists():
+        yield from paper_size()
+    model = ["--model", "lgfr-rec", "--workspace", workspace, "--json"]
+    runs = {
+        "train": timed(
+            "lgfr", "train", *model, "--encoder", WORK / "tiny-encoder", "--max-tokens", 4
+        )
+    }
+    runs["top 10"] = timed("lgfr", "recommend", *model, "--output", fresh("top-ten.parquet"))
+    scorer = Registered(Workspace(str(workspace)), runs["top 10"].json["model_uri"]).scorer
+    users, items = len(scorer.users.names), len(scorer.items.names)
+    assert (
+        users >= PAPER_USERS and items >= PAPER_ITEMS and runs["top 10"].json["rows"] == 10 * users
+    )
+    for stage, run in runs.items():
+        detail, limit = f"{users:,} users, {items:,} items", 15 if stage == "top 10" else None
+        yield Row(f"scale, lgfr-rec {stage}", run.seconds / 60, detail, at_most=limit, unit=" min")
+        yield _largest_process(f"lgfr-rec {stage}", run)
+    yield top_ten_latency(workspace, scorer.users.names[::1000], "at the paper's size")
 
 
 def small_commands():
@@ -45,6 +69,13 @@ def small_commands():
         yield Row(f"lgfr {arguments[0]}", seconds, "", at_most=limit, unit=" s")
 
 
+def _largest_process(stage, run):
+    kind = max(run.peak_bytes, key=run.peak_bytes.get)
+    return Row(
+        f"scale, {stage}: largest process", run.peak_bytes[kind] / 1e9, kind, at_most=6, unit=" GB"
+    )
+
+
 def _pipeline(divisor, encoder):
     shape = {"rows": ROWS // divisor, "users": USERS // divisor, "items": ITEMS // divisor}
     file = generated(f"scale-{divisor}.jsonl", user_skew=0, **shape)
@@ -58,4 +89,4 @@ def _pipeline(divisor, encoder):
     }
 
 
-CASES = [paper_size, small_commands]
+CASES = [paper_size, top_ten, small_commands]

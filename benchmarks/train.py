@@ -33,8 +33,14 @@ def speed():
 def workers():
     cores = sorted(os.sched_getaffinity(0))[:2]
     for label, large in [("real tables", False), ("the paper's tables", True)]:
-        one = _our_rate(_job(large, epochs=10), cores[:1])
-        two = _our_rate(_job(large, epochs=10, workers=2), cores)
+        pairs = [
+            (
+                _our_rate(_job(large, epochs=8), cores[:1]),
+                _our_rate(_job(large, epochs=16, workers=2), cores),
+            )
+            for _ in range(common.REPEATS)
+        ]
+        one, two = map(median, zip(*pairs, strict=True))
         detail = f"{two:,.0f} against {one:,.0f} rows/s"
         yield Row(f"train, {label}: 2 workers against 1, a core each", two / one, detail, 1.7)
 

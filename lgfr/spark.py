@@ -89,7 +89,7 @@ def confine_task() -> None:
     """Keep the encoder and TensorFlow to the cores and the GPU that Spark gave the running task."""
     threads, gpu = str(TaskContext.get().cpus()), task_gpu()  # type: ignore[union-attr]
     os.environ["LGFR_DEVICE"] = "cpu" if gpu is None else f"cuda:{gpu}"
-    for library in ("LGFR_THREADS", "RAYON_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
+    for library in ("LGFR_ENCODER_THREADS", "RAYON_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
         os.environ[library] = threads
 
 

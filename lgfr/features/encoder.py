@@ -125,7 +125,7 @@ class _StockModel:
 
 def shared_encoder(recipe: Recipe) -> Encoder:
     """One encoder per process, however many tasks or requests it serves. See `confine_task`."""
-    if threads := os.environ.get("LGFR_THREADS"):
+    if threads := os.environ.get("LGFR_ENCODER_THREADS"):
         torch.set_num_threads(int(threads))
     return _cached_encoder(recipe, os.environ.get("LGFR_DEVICE"))
 

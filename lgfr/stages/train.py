@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -38,9 +39,11 @@ def train(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any] | None
     """Under horovodrun, rank 0 leads and trains, and the other ranks only train and return None."""
     if not started_by_horovodrun():
         return _train(workspace, values, launch)
-    team = Team.join()
+    all_cores, team = os.sched_getaffinity(0), Team.join()
+    own_cores = os.sched_getaffinity(0)
 
     def train_with_team(job: Job) -> None:
+        os.sched_setaffinity(0, own_cores)
         team.share(job.folder)
         Trainer(job, team).run()
 
@@ -49,6 +52,7 @@ def train(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any] | None
             with suppress(LgfrError):  # rank 0 meets the same error, and reports it
                 Trainer(Job.load(folder), team).run()
         return None
+    os.sched_setaffinity(0, all_cores)  # for Spark, which prepares the job
     try:
         if TrainSettings.of(values).workers not in (None, team.size):
             raise LgfrError("Under horovodrun, -np sets the number of workers. Drop --workers.")

@@ -100,7 +100,9 @@ class Trainer:
             loss = tf.reduce_sum(tf.square(errors))
         gradients = tape.gradient(loss, self.network.trainable)
         rows = tf.cast(tf.size(errors), tf.float32)
-        loss, rows, *gradients = self.team.sum_gradients([loss, rows, *gradients])
+        loss, rows, *gradients = self.team.sum_gradients(
+            [loss, rows, *gradients], self.settings.batch_size
+        )
         self.optimizer.apply(gradients, scale=1 / rows)
         return loss
 

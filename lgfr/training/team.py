@@ -14,6 +14,8 @@ import numpy as np
 from lgfr.errors import LgfrError
 from lgfr.models.backend import tf
 
+_ID_BASE = 1 << 16  # an id travels as two digits, which float32 holds exactly
+
 
 class Team:
     """This process's view of the team. A worker alone has nothing to exchange."""
@@ -28,9 +30,13 @@ class Team:
         """Take this worker's share of the machine, and meet the others."""
         local_rank = int(os.environ.get("HOROVOD_LOCAL_RANK", "0"))
         local_size = int(os.environ.get("HOROVOD_LOCAL_SIZE", "1"))
-        threads = int(os.environ.get("LGFR_THREADS") or len(os.sched_getaffinity(0)) // local_size)
-        tf.config.threading.set_intra_op_parallelism_threads(max(threads, 1))
-        tf.config.threading.set_inter_op_parallelism_threads(min(max(threads, 1), 4))
+        cores = sorted(os.sched_getaffinity(0))
+        threads = int(os.environ.get("LGFR_THREADS") or max(len(cores) // local_size, 1))
+        if "LGFR_THREADS" not in os.environ and 1 < local_size <= len(cores):
+            # Left to roam, Horovod's busy thread keeps pushing two workers onto one core.
+            os.sched_setaffinity(0, cores[local_rank * threads :][:threads])
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
+        tf.config.threading.set_inter_op_parallelism_threads(min(threads, 4))
         if gpus := tf.config.list_physical_devices("GPU"):
             gpu = gpus[local_rank % len(gpus)]
             tf.config.set_visible_devices(gpu, "GPU")
@@ -48,18 +54,24 @@ class Team:
         tensor = tf.convert_to_tensor(tensor)
         return self._hvd.allreduce(tensor, op=self._hvd.Sum) if self.size > 1 else tensor
 
-    def sum_gradients(self, gradients: list[Any]) -> list[Any]:
-        """Dense gradients travel as one buffer; of an id table, only the batch's rows travel."""
+    def sum_gradients(self, gradients: list[Any], most_rows: int) -> list[Any]:
+        """All gradients travel in one buffer, since each exchange makes every worker wait.
+
+        Of an id table only the batch's rows travel, at most `most_rows`, each worker's in its own
+        stretch. The rest of a stretch is zeros for row 0, the unknown id, which they leave alone.
+        """
         if self.size == 1:
             return gradients
-        dense = [g for g in gradients if not isinstance(g, tf.IndexedSlices)]
-        fused = self.sum(tf.concat([tf.reshape(gradient, (-1,)) for gradient in dense], axis=0))
-        pieces = iter(tf.split(fused, [gradient.shape.num_elements() for gradient in dense]))
-        return [
-            self._gather_rows(g)
-            if isinstance(g, tf.IndexedSlices)
-            else tf.reshape(next(pieces), g.shape)
+        sent = [
+            self._in_own_stretch(g, most_rows) if isinstance(g, tf.IndexedSlices) else g
             for g in gradients
+        ]
+        fused = self.sum(tf.concat([tf.reshape(part, (-1,)) for part in sent], axis=0))
+        pieces = tf.split(fused, [part.shape.num_elements() for part in sent])
+        summed = [tf.reshape(piece, part.shape) for piece, part in zip(pieces, sent, strict=True)]
+        return [
+            _as_slices(total) if isinstance(gradient, tf.IndexedSlices) else total
+            for gradient, total in zip(gradients, summed, strict=True)
         ]
 
     def adopt_first(self, variables: list[tf.Variable]) -> None:
@@ -75,11 +87,17 @@ class Team:
         sent = np.frombuffer(message.encode() if self.rank == 0 else b"", np.uint8)
         return self._hvd.allgather(tf.constant(sent), name="message").numpy().tobytes().decode()
 
-    def _gather_rows(self, gradient: tf.IndexedSlices) -> tf.IndexedSlices:
-        # Gathering only copies bytes, so the ids can ride along as a column of floats.
-        ids = tf.bitcast(gradient.indices, tf.float32)[:, None]
-        rows = self._hvd.allgather(tf.concat([ids, gradient.values], axis=1))
-        return tf.IndexedSlices(rows[:, 1:], tf.bitcast(rows[:, 0], tf.int32))
+    def _in_own_stretch(self, gradient: tf.IndexedSlices, most_rows: int) -> tf.Tensor:
+        ids = tf.stack([gradient.indices // _ID_BASE, gradient.indices % _ID_BASE], axis=1)
+        rows = tf.concat([tf.cast(ids, tf.float32), gradient.values], axis=1)
+        before, total = self.rank * most_rows, self.size * most_rows
+        rows = tf.pad(rows, [[before, total - before - tf.shape(rows)[0]], [0, 0]])
+        return tf.ensure_shape(rows, (total, gradient.values.shape[1] + 2))
+
+
+def _as_slices(rows: tf.Tensor) -> tf.IndexedSlices:
+    high, low = tf.unstack(tf.cast(rows[:, :2], tf.int32), axis=1)
+    return tf.IndexedSlices(rows[:, 2:], high * _ID_BASE + low)
 
 
 def started_by_horovodrun() -> bool:
