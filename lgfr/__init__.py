@@ -13,6 +13,7 @@ from lgfr.errors import LgfrError
 __version__ = "0.1.0"
 __all__ = [
     "LgfrError",
+    "clean",
     "embed",
     "evaluate",
     "explain",
@@ -71,6 +72,11 @@ def explain(*, config: PathLike | None = None, **settings: Any) -> Result:
 def status(*, config: PathLike | None = None, **settings: Any) -> Result:
     """What the workspace holds."""
     return COMMANDS["status"].call((), settings, config)
+
+
+def clean(*, config: PathLike | None = None, **settings: Any) -> Result:
+    """Free the old table versions and exports that no registered model needs."""
+    return COMMANDS["clean"].call((), settings, config)
 
 
 def generate(*, config: PathLike | None = None, **settings: Any) -> Result:

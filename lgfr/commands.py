@@ -43,11 +43,13 @@ class Command(NamedTuple):
         with plain_errors():
             stage = getattr(importlib.import_module(f"lgfr.stages.{self.name}"), self.name)
             arguments: list[Any] = [inputs] if self.takes_inputs else []
-            if s.WorkspaceSettings in self.groups:
-                from lgfr.workspace import Workspace
+            if s.WorkspaceSettings not in self.groups:
+                return stage(*arguments, values)
+            from lgfr.workspace import Workspace
 
-                arguments.append(Workspace(s.WorkspaceSettings.of(values).workspace))
-            return stage(*arguments, values)
+            workspace = Workspace(s.WorkspaceSettings.of(values).workspace)
+            with workspace.in_use(alone=self.name == "clean"):
+                return stage(*arguments, workspace, values)
 
 
 _PREPROCESS = (s.WorkspaceSettings, s.ReadSettings, s.FilterSettings, s.AppendSettings)
@@ -85,6 +87,7 @@ COMMANDS = {
             (*_USE, s.ExplainSettings, s.MetadataSettings),
         ),
         Command("status", "show what a workspace holds", (s.WorkspaceSettings,)),
+        Command("clean", "free old table versions and exports", (s.WorkspaceSettings,)),
         Command("models", "list the models, or one model's settings", (s.ListSettings,)),
         Command("generate", "write made-up reviews in Amazon 2023's format", (s.GenerateSettings,)),
         Command("setup", "fetch Delta's jars and build Horovod, once after installing", ()),

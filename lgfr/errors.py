@@ -17,6 +17,15 @@ _EXTRAS = {
 class LgfrError(Exception):
     """A mistake or failure whose message names the cause and the remedy."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
+
+
+def without_secrets(text: str) -> str:
+    """Hide the passwords and the query values of any URIs in the text."""
+    text = re.sub(r"(://[^/\s:@]*:)\S*?@", r"\1***@", text)
+    return re.sub(r"(://[^\s?]*\?[\w.-]+=)[^\s'\"]*", r"\1***", text)
+
 
 def message_in(trace: str) -> str | None:
     """The plain message for a failure that came as a stack trace from a task or a worker."""
@@ -38,6 +47,10 @@ def plain_errors() -> Iterator[None]:
     except Exception as error:
         if message := message_in(str(error)):
             raise LgfrError(message) from None
+        if type(error).__module__.startswith(("mlflow", "sqlalchemy")):
+            raise LgfrError(
+                f"MLflow failed: {error}. Check MLFLOW_TRACKING_URI and its server."
+            ) from None
         if isinstance(error, OSError) and error.filename:
             raise LgfrError(f"Cannot use {error.filename}: {error.strerror}.") from None
         raise

@@ -44,6 +44,9 @@ def show(command: str, result: Result) -> None:
         "embed": lambda r: f"Encoded {r['encoded']:,} texts, and reused {r['reused']:,}.",
         "generate": lambda r: f"Wrote {r['rows']:,} generated reviews to {r['output']}.",
         "setup": lambda r: f"Ready: {', '.join(r['installed'])}.",
+        "clean": lambda r: (
+            f"Freed {r['freed_bytes'] / 1e6:,.1f} MB. Kept {', '.join(r['snapshots'])}."
+        ),
         "predict": _describe_predictions,
         "recommend": _describe_recommendations,
         "status": _describe_status,

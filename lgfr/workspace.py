@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import fsspec.config
 from upath import UPath
 
-from lgfr.errors import LgfrError
+from lgfr.errors import LgfrError, without_secrets
+from lgfr.settings import fingerprint
 from lgfr.tables import Table
 
 if TYPE_CHECKING:
@@ -23,7 +26,21 @@ FORMAT_VERSION = 1
 HELD_OUT = ("validation", "test")
 SPLITS = ("train", *HELD_OUT)
 _BYTES_PER_REVIEW = 2000
-_OWN_NAMES = ("raw", "rejects", "reviews", "features", "fitted", "examples", "runs", "scratch")
+_OWN_NAMES = (
+    "raw",
+    "rejects",
+    "reviews",
+    "features",
+    "fitted",
+    "examples",
+    "runs",
+    "scratch",
+    "pins",
+)
+
+# Other processes write here too, so a listing that an object store's client kept would be stale.
+for _protocol in ("s3", "gs", "abfs"):
+    fsspec.config.conf.setdefault(_protocol, {}).setdefault("use_listings_cache", False)
 
 
 @dataclass(frozen=True)
@@ -120,6 +137,24 @@ class Workspace:
         """Where something fitted on a snapshot's training rows is kept."""
         return self.root / "fitted" / snapshot.key / name
 
+    def pin(self, snapshot: Snapshot) -> None:
+        """Note that the registry in use has a model of this snapshot."""
+        write_atomically(
+            self.root / "pins" / f"{snapshot.id}.{fingerprint(self.tracking_uri())}", b""
+        )
+
+    def pinned_by_other_registries(self) -> set[str]:
+        """Snapshots whose models the registry in use knows nothing of."""
+        own, table = f".{fingerprint(self.tracking_uri())}", self.reviews.id()[:8]
+        return {pin.stem for pin in self.root.glob(f"pins/{table}-*") if pin.suffix != own}
+
+    def in_use(self, alone: bool) -> AbstractContextManager[None]:
+        """Jobs may share a workspace, but not with the one that deletes from it."""
+        if not self._marker.exists():
+            return nullcontext()
+        other = "Another job" if alone else "`lgfr clean`"
+        return _locked(self._marker, f"{other} is running in {self}. Let it finish.", alone)
+
     @contextmanager
     def created(self) -> Iterator[None]:
         """Make sure that the workspace exists; if the block fails before any commit, undo that."""
@@ -166,22 +201,25 @@ class Workspace:
         return exclusive(folder, f"Another {job} is running in {self}. Let it finish.")
 
 
+def exclusive(folder: UPath, refusal: str) -> AbstractContextManager[None]:
+    """Refuse a second job on `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return _locked(folder, refusal, alone=True)
+
+
 @contextmanager
-def exclusive(folder: UPath, refusal: str) -> Iterator[None]:
-    """Refuse a second job on `folder`. The system frees the lock if its holder is killed.
+def _locked(path: UPath, refusal: str, alone: bool) -> Iterator[None]:
+    """The system frees the lock if its holder is killed.
 
     Object stores have no locks; there, Delta's own conflict checks guard the tables.
     """
-    if folder.protocol:
+    if path.protocol:
         yield
         return
-    import fcntl
-
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder.path, os.O_RDONLY)
+    descriptor = os.open(path.path, os.O_RDONLY)
     try:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
         except BlockingIOError:
             raise LgfrError(refusal) from None
         yield
@@ -191,6 +229,11 @@ def exclusive(folder: UPath, refusal: str) -> Iterator[None]:
 
 def locate(uri: str | os.PathLike[str]) -> UPath:
     """An absolute path or URI, which means the same to every process and executor."""
+    if (shown := without_secrets(os.fspath(uri))) != os.fspath(uri):
+        raise LgfrError(
+            f"{shown} holds a secret, which would end up in logs and tables. Give the store its "
+            "credentials through its environment variables or a role."
+        )
     try:
         path = UPath(os.fspath(uri))
         if path.protocol in ("", "file"):

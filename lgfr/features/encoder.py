@@ -14,6 +14,7 @@ import transformers
 from torch import Tensor
 from torch.nn import functional as F
 
+from lgfr.errors import LgfrError
 from lgfr.features import packed
 from lgfr.features.recipe import VECTOR_DTYPE, EncoderSettings, Recipe
 from lgfr.features.words import without_stop_words
@@ -34,12 +35,18 @@ class Encoder:
         self.batch_tokens = _BATCH_TOKENS[self.device.type]
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        folder = recipe.folder()
-        # A review that spells out "</s>" or "<pad>" is text, not a control token.
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(
-            folder, split_special_tokens=True
-        )
-        model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32)
+        folder, safely = recipe.folder(), {"trust_remote_code": False}
+        try:
+            # A review that spells out "</s>" or "<pad>" is text, not a control token.
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(
+                folder, split_special_tokens=True, **safely
+            )
+            model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, **safely)
+        except (OSError, ValueError) as error:
+            raise LgfrError(
+                f"Cannot load {recipe.encoder} ({str(error).splitlines()[0]}). Choose an encoder "
+                "that Transformers itself supports: lgfr never runs a repository's code."
+            ) from None
         model = model.requires_grad_(False).eval().to(self.device)
         self.token_vectors: Tensor = model.get_input_embeddings().weight
         shape = packed.PackedBert if packed.supports(model.config) else _StockModel

@@ -58,7 +58,7 @@ def main_axes(rows: Matrix, count: int, skip: int = 0) -> tuple[np.ndarray, np.n
     """The leading right singular vectors, as columns, and their values. Zeros past the rank."""
     from sklearn.utils.extmath import randomized_svd
 
-    _, values, axes = randomized_svd(rows, min(count + skip, *rows.shape), n_iter=4, random_state=0)
+    _, values, axes = randomized_svd(rows, min(count + skip, *rows.shape), n_iter=6, random_state=0)
     real = np.flatnonzero(values > 1e-4 * values[0])[skip:]
     missing = (0, count - len(real))
     return np.pad(axes[real].T, ((0, 0), missing)), np.pad(values[real], missing)

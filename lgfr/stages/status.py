@@ -56,9 +56,11 @@ def _versions(workspace: Workspace) -> list[tuple[str, int, dict[str, str], list
         from lgfr.training.tracking import Tracker
 
         client = Tracker(workspace).client
-        found = [
-            client.get_model_version(v.name, v.version) for v in client.search_model_versions()
-        ]
+        page = client.search_model_versions()
+        listed = list(page)
+        while page.token:
+            listed += (page := client.search_model_versions(page_token=page.token))
+        found = [client.get_model_version(v.name, v.version) for v in listed]
         return [(v.name, v.version, v.tags, list(v.aliases)) for v in found]
     # Importing MLflow takes longer than all of this command may, so its file is read directly.
     if not workspace.is_local or not workspace.mlflow_file.exists():

@@ -143,6 +143,7 @@ class Training:
                 tracker.log_errors(run_id, metrics)
                 baseline = baseline_errors(job.blueprint, job.examples)
                 tracker.log_errors(run_id, baseline, f"{registry.BASELINE}_")
+                self.workspace.pin(self.snapshot)
                 with tempfile.TemporaryDirectory() as staging:
                     packaged = Path(staging) / "model"
                     package(job.blueprint, weights, _history(job), packaged)

@@ -55,7 +55,6 @@ class Job(msgspec.Struct, frozen=True):
 
     def progress(self) -> Progress:
         file = self.file("progress.json")
-        file.fs.invalidate_cache()
         return (
             msgspec.json.decode(file.read_bytes(), type=Progress) if file.exists() else Progress()
         )

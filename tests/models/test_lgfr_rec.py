@@ -89,17 +89,8 @@ def test_the_parts_add_up_to_the_score(model):
     for user, item in [(1, 1), (2, 7), (8, 30)]:
         score, parts = model.scores(np.array([user]))[0, item], model.score_parts(user, item)
         assert sum(parts.values()) == pytest.approx(score, abs=1e-4)
-        voice = zip(
-            model.profiles.voice(np.array([user])), model._item_blocks(item)[-2:], strict=True
-        )
-        rest = (
-            sum(own[0] @ other for own, other in voice)
-            + parts["popularity"]
-            + parts["item's ratings"]
-        )
-        assert sum(model.earlier_items(user, item).values()) + rest == pytest.approx(
-            score, abs=1e-4
-        )
+        earlier = model.earlier_items(user, item)
+        assert sum(earlier.values()) == pytest.approx(parts["earlier items"], abs=1e-4)
 
 
 def test_one_review_is_enough_to_fit():

@@ -22,7 +22,8 @@ def learn_blends(reviews: Batch, liked: np.ndarray, fit: Callable[[Batch], Profi
     random = np.random.default_rng(0)
     folds, ratings, choices = list(_folds(reviews["user"], random)), [], []
     for hidden in folds:
-        profiles = fit({name: np.delete(column, hidden, 0) for name, column in reviews.items()})
+        shown = np.delete(np.arange(len(liked)), hidden)
+        profiles = fit({name: column[shown] for name, column in reviews.items()})
         users, items = reviews["user"][hidden], reviews["item"][hidden]
         ratings.append((*profiles.rating_signals(users, items), reviews["marks"][hidden, 0]))
         cases = np.flatnonzero(liked[hidden])[: _MOST_CHOICES // len(folds)]

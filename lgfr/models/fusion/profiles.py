@@ -15,12 +15,12 @@ from lgfr.models.base import Weights
 Shape = tuple[int, int]
 Blocks = list[np.ndarray]
 
-# An item's content has a block in each of four spaces: its reviews' local and global features,
-# its interaction factors, and the broadest quarter of those. A user's vector has their taste, the
-# content of their items, in all four; and then their voice, their own reviews, in the first two.
-SPACES = ("local", "global", "interactions", "interactions")
-TEXT_SPACES = 2
+# A user's vector and an item's have a block in each of four spaces. In the two of text, each has
+# the sum of its reviews. In the two of the graph, a user has the sum of their items.
+TEXT_SPACES, GRAPH_SPACES = ("local", "global"), ("community", "contrast")
 _MOST_REVIEWERS = 2000
+_TEXT_LINKS = 0.3  # the strength of each kind of link through text, beside that through users
+_FULL_FACTORS, _FADING = 6, 6  # later factors fade with this power of their singular values
 
 
 class Profiles:
@@ -49,11 +49,10 @@ class Profiles:
         weights = {}
         for side, party in enumerate(("user", "item")):
             weights[f"{party}_bias"] = np.stack([b[side] for b in biases], 1).astype(np.float32)
-            for space in SPACES[:TEXT_SPACES]:
+            for space in TEXT_SPACES:
                 weights[f"{party}_{space}"] = sum_by(ids[side], reviews[space], shape[side])
         profiles = cls(weights | _pairs(weights, reviews), shrinkage)
-        axes, values = main_axes(profiles.links, factors, skip=1)  # the first is mere popularity
-        profiles.weights["item_factors"] = axes * values
+        profiles.weights |= profiles._graph_factors(factors)
         return profiles
 
     def with_reviews(self, reviews: Batch, shape: Shape) -> Profiles:
@@ -68,32 +67,32 @@ class Profiles:
             total = np.bincount(ids, minlength=len(biases)) + self.shrinkage
             total[: len(counts)] += counts
             np.add.at(biases, ids, _surprises(weights, reviews)[named] / total[ids, None])
-            for space in SPACES[:TEXT_SPACES]:
+            for space in TEXT_SPACES:
                 np.add.at(weights[f"{party}_{space}"], ids, reviews[space][named])
         for name, added in _pairs(weights, reviews).items():
             weights[name] = np.concatenate([weights[name], added])
         return Profiles(weights, self.shrinkage)
 
-    def content(self, items: np.ndarray) -> Blocks:
-        local, text, factors = (
-            self.weights[f"item_{n}"][items] for n in ("local", "global", "factors")
-        )
-        broad = factors[:, : -(-factors.shape[1] // 4)]
-        return [unit_rows(block) for block in (local, text, factors, broad)]
+    def content(
+        self, items: np.ndarray, spaces: tuple[str, ...] = TEXT_SPACES + GRAPH_SPACES
+    ) -> Blocks:
+        return [unit_rows(self.weights[f"item_{space}"][items]) for space in spaces]
 
     def voice(self, users: np.ndarray) -> Blocks:
-        return [unit_rows(self.weights[f"user_{space}"][users]) for space in SPACES[:TEXT_SPACES]]
+        return [unit_rows(self.weights[f"user_{space}"][users]) for space in TEXT_SPACES]
 
     def user_vectors(self, users: np.ndarray) -> Blocks:
         chosen, items = _used_columns(self.links[users].sign())
-        return [unit_rows(chosen @ block) for block in self.content(items)] + self.voice(users)
+        return self.voice(users) + [
+            unit_rows(chosen @ block) for block in self.content(items, GRAPH_SPACES)
+        ]
 
     def item_vectors(self, items: np.ndarray) -> tuple[Blocks, Blocks]:
         """Two matches for each block of a user's vector: the content, and the item's audience."""
         reviewers, users = _used_columns(self.links_by_item[items].sign())
-        content = self.content(items)
-        audience = [unit_rows(reviewers @ block) for block in self.user_vectors(users)]
-        return content + content[:TEXT_SPACES], audience
+        return self.content(items), [
+            unit_rows(reviewers @ block) for block in self.user_vectors(users)
+        ]
 
     def standing(self, items: np.ndarray) -> np.ndarray:
         """What speaks for an item with any user: its popularity, its stars and their tone."""
@@ -126,7 +125,27 @@ class Profiles:
             bias for mark in (0, 1) for bias in (user_bias[users, mark], item_bias[items, mark])
         ]
         numbers = np.column_stack([*biases, *liking, *accord, np.ones(len(users), np.float32)])
-        return numbers, np.hstack(voice + content[:TEXT_SPACES])
+        return numbers, np.hstack(voice + content[: len(voice)])
+
+    def _graph_factors(self, count: int) -> Weights:
+        """The smoothest directions of a graph in which items are linked by the users that they
+        share, by their reviews' words, and by the words that their reviewers use anywhere."""
+        counts = self.item_counts + 1
+        roots, items = np.sqrt(counts), np.arange(len(counts))
+        voices = scale_rows(self.links.sign().T @ unit_rows(self.weights["user_local"]), 1 / roots)
+        voices -= np.outer(roots, roots @ voices) / counts.sum()  # less what all reviewers share
+        # The first direction of the links is mere popularity, so the second sets their scale.
+        kinds = [self.links * np.float32(1 / max(main_axes(self.links, 2)[1][1], 0.1))]
+        for text in (self.content(items, ("local",))[0], voices):
+            kinds.append(text.T * np.float32(_TEXT_LINKS**0.5 / (np.linalg.norm(text, 2) + 1e-9)))
+        axes, values = main_axes(sparse.vstack(list(map(sparse.csr_array, kinds)), "csr"), count)
+        community = axes * np.minimum(values / (values[:_FULL_FACTORS][-1] + 1e-9), 1) ** _FADING
+        contrast = scale_rows(community[:, : -(-count // 2)], 1 / roots)
+        contrast -= np.average(contrast, axis=0, weights=counts)
+        return {
+            f"item_{space}": scale_rows(factors.astype(np.float32), self.item_counts > 0)
+            for space, factors in zip(GRAPH_SPACES, (community, contrast), strict=True)
+        }
 
     @cached_property
     def links_by_item(self) -> sparse.csr_array:
