@@ -69,10 +69,8 @@ class LGFRRec(SingleMachineModel):
         tone, vectors = tones_and_global_vectors(rows["vector"], self.weights)
         stars = (rows["rating"] - self.data.mean).astype(np.float32)[:, None]
         marks = np.hstack([np.where(np.isnan(stars), tone, stars), tone])
-        return {name: rows[name] for name in ("user", "item", "words")} | {
-            "global": vectors,
-            "marks": marks,
-        }
+        kept = {name: rows[name] for name in ("user", "item", "words")}
+        return kept | {"global": vectors, "marks": marks}
 
     def fit(self, train: Batch) -> Weights:
         train["words"] = self._word_counts(train["words"])
@@ -120,9 +118,8 @@ class LGFRRec(SingleMachineModel):
         popularity, *quality = self.profiles.standing(np.array([item]))[0] * blend[_STANDING]
         parts = Counter({"popularity": popularity, "item's ratings": sum(quality)})
         names = TEXT_SPACES + ("earlier items",) * len(GRAPH_SPACES)
-        for name, own, other in zip(
-            names, self.profiles.user_vectors(users), self._item_blocks(item), strict=True
-        ):
+        blocks = zip(self.profiles.user_vectors(users), self._item_blocks(item), strict=True)
+        for name, (own, other) in zip(names, blocks, strict=True):
             parts.update({name: own[0] @ other})
         walks = self.profiles.walks(self.profiles.links[users])[0, item]
         parts.update({"earlier items": blend[_WALKS] * walks})
@@ -131,12 +128,9 @@ class LGFRRec(SingleMachineModel):
     def earlier_items(self, user: int, item: int) -> dict[int, float]:
         """What each of the user's items adds to that part of the score."""
         profiles, links = self.profiles, self.profiles.links[[user]]
-        each = sparse.csr_array(
-            (links.data, links.indices, np.arange(links.nnz + 1)), (links.nnz, links.shape[1])
-        )
-        amounts = (
-            self.weights["ranking_blend"][_WALKS] * profiles.walks(each)[:, [item]].toarray()[:, 0]
-        )
+        one_per_row = links.data, (np.arange(links.nnz), links.indices)
+        walks = profiles.walks(sparse.csr_array(one_per_row, (links.nnz, links.shape[1])))
+        amounts = self.weights["ranking_blend"][_WALKS] * walks[:, [item]].toarray()[:, 0]
         others = self._item_blocks(item)[len(TEXT_SPACES) :]
         for block, other in zip(profiles.content(links.indices, GRAPH_SPACES), others, strict=True):
             amounts += block @ other / max(np.linalg.norm(block.sum(axis=0)), 1e-6)
@@ -144,10 +138,12 @@ class LGFRRec(SingleMachineModel):
 
     def word_matches(self, words: Any, user: int, item: int) -> tuple[np.ndarray, np.ndarray]:
         """How well some texts match the words of the item's reviews, and those of the user's."""
-        local, profiles = local_vectors(self._word_counts(words), self.weights), self.profiles
-        return local @ profiles.content(np.array([item]))[0][0], local @ profiles.voice(
-            np.array([user])
-        )[0][0]
+        local = local_vectors(self._word_counts(words), self.weights)
+        content, voice = (
+            self.profiles.content(np.array([item])),
+            self.profiles.voice(np.array([user])),
+        )
+        return local @ content[0][0], local @ voice[0][0]
 
     def _item_table(self, items: np.ndarray) -> np.ndarray:
         """Rows whose product with a user's vector and a 1 is all of the score but the walks."""
