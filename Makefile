@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 UV := $(BIN)/uv
 export PATH := $(BIN):$(PATH)
 
-.PHONY: setup demo test test-faults test-cluster bench lint lock prerequisites
+.PHONY: setup demo test bench lint lock prerequisites
 
 setup: .venv/ready
 
@@ -39,30 +39,6 @@ endif
 
 test: setup
 	"$(BIN)/pytest" $(ARGS)
-
-test-faults: setup
-	"$(BIN)/pytest" tests/faults $(ARGS)
-
-# The cluster has an environment of its own, which gets lgfr as a wheel, as users' executors do.
-CLUSTER := $(CURDIR)/.venv-cluster
-MAVEN := $(or $(LGFR_MAVEN_URL),https://repo1.maven.org/maven2)
-S3_JARS := org/apache/hadoop/hadoop-aws/3.4.1/hadoop-aws-3.4.1.jar \
-  software/amazon/awssdk/bundle/2.24.6/bundle-2.24.6.jar
-
-test-cluster: setup .venv-cluster/ready
-	rm -rf build dist && "$(UV)" build --quiet --wheel --python "$(BIN)/python"
-	"$(UV)" pip install --quiet --python "$(CLUSTER)/bin/python" --no-deps --reinstall dist/*.whl
-	"$(CLUSTER)/bin/python" -c 'import horovod' 2>/dev/null || "$(CLUSTER)/bin/lgfr" setup
-	"$(BIN)/pytest" tests/cluster $(ARGS)
-
-.venv-cluster/ready: requirements.lock | setup
-	@command -v micromamba >/dev/null || { echo "Missing: micromamba, to fetch SeaweedFS"; exit 1; }
-	"$(UV)" venv --quiet --allow-existing --python "$(BIN)/python" "$(CLUSTER)"
-	"$(UV)" pip install --quiet --compile-bytecode --python "$(CLUSTER)/bin/python" -r $< s3fs
-	cd "$(CLUSTER)"/lib/python3.11/site-packages/pyspark/jars && \
-	  curl --fail --silent --show-error --remote-name-all $(addprefix $(MAVEN)/,$(S3_JARS))
-	micromamba create --quiet --yes --prefix "$(CLUSTER)/seaweedfs" --channel conda-forge seaweedfs
-	touch $@
 
 bench: setup $(if $(filter encode% recommend%,$(or $(STAGE),encode)),.venv-peers/ready)
 	"$(BIN)/python" -m benchmarks $(STAGE)

@@ -55,7 +55,6 @@ setup(
             "tensorflow==2.18.1; platform_machine != 'x86_64'",
         ],
         "train-gpu": [*TRAINING, "tensorflow[and-cuda]==2.18.1"],
-        "s3": ["s3fs"],
         "dev": ["deltalake", "hypothesis", "mypy", "pytest", "ruff", "types-PyYAML", "uv"],
     },
 )

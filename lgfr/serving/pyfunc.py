@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib.metadata
 import tempfile
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -42,31 +42,28 @@ class RatingModel:
 
     def __init__(self, scorer: Scorer) -> None:
         self.scorer = scorer
-        # One request already fills the cores, and the tokeniser may not be shared by threads.
-        self._one_at_a_time = threading.Lock()
+        # All work runs on one thread. A request already fills the cores, the tokeniser may not be
+        # shared, and PyTorch would start a pool for each calling thread, which slows them all.
+        self._thread = ThreadPoolExecutor(1)
 
     def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         from mlflow.exceptions import MlflowException
 
         try:
-            request = Request(model_input)
-            with self._one_at_a_time:
-                reviews = request.reviews and self.scorer.encode_supplied(request.reviews)
-                scorer = self.scorer.knowing(reviews)
-                if "item_id" in request.columns:
-                    return _frame(scorer.score_raw(request.columns), model_input.index)
-                settings = RecommendSettings.of(params or {})
-                request.limit(request.size * settings.top, MOST_LISTED, "items to list")
-                users = parse_ids(request.columns["user_id"])
-                return _frame(
-                    Recommender(scorer, settings.unseen_in).recommend(users, settings.top)
-                )
+            answer = self._thread.submit(self._answer, Request(model_input), params or {}).result()
         except LgfrError as error:  # MLflow's server hides the cause of any other kind
             raise MlflowException.invalid_parameter_value(str(error)) from None
+        columns = {name: answer[name].to_numpy() for name in answer.column_names}
+        return pd.DataFrame(columns, model_input.index if "item_id" in model_input else None)
 
-
-def _frame(rows: pa.Table, index: pd.Index | None = None) -> pd.DataFrame:
-    return pd.DataFrame({name: rows[name].to_numpy() for name in rows.column_names}, index)
+    def _answer(self, request: Request, params: dict[str, Any]) -> pa.Table:
+        reviews = self.scorer.encode_supplied(request.reviews) if request.reviews else None
+        scorer = self.scorer.knowing(reviews)
+        if "item_id" in request.columns:
+            return scorer.score_raw(request.columns)
+        settings, users = RecommendSettings.of(params), parse_ids(request.columns["user_id"])
+        request.limit(request.size * settings.top, MOST_LISTED, "items to list")
+        return Recommender(scorer, settings.unseen_in).recommend(users, settings.top)
 
 
 def _load_pyfunc(data_path: str) -> RatingModel:
