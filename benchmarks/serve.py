@@ -92,16 +92,9 @@ def _under_load(name, url, server, rows):
 
 def _trained(model):
     workspace = common.reviews_workspace(common.SHORT_REVIEWS)
-    timed(
-        "lgfr",
-        "run",
-        common.review_file(common.SHORT_REVIEWS),
-        "--workspace",
-        workspace,
-        "--model",
-        model,
-        "--promote",
-    )
+    # A registered model holds the code that it was trained with, so an earlier one will not do.
+    timed("lgfr", "embed", "--workspace", workspace, "--model", model)
+    timed("lgfr", "train", "--workspace", workspace, "--model", model, "--promote")
     test = pd.DataFrame(read_table(workspace / "reviews")).query("split == 'test'")
     return workspace, test.sort_values(_COLUMNS).sample(frac=1, random_state=0)[
         _COLUMNS

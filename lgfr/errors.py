@@ -23,7 +23,7 @@ class LgfrError(Exception):
 
 def without_secrets(text: str) -> str:
     """Hide the passwords and the query values of any URIs in the text."""
-    text = re.sub(r"(://[^/\s:@]*:)\S*?@", r"\1***@", text)
+    text = re.sub(r"(://[^/\s:@]*:)(?!\d+/)\S*?@", r"\1***@", text)
     return re.sub(r"(://[^\s?]*\?[\w.-]+=)[^\s'\"]*", r"\1***", text)
 
 

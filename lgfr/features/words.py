@@ -41,7 +41,9 @@ def keep_in_lists(lists: pa.ListArray, keep: np.ndarray) -> pa.ListArray:
 def _words_of(chunks: pa.Array) -> pa.ListArray:
     chunks = pc.replace_substring(pc.utf8_lower(chunks), "’", "'")
     chunks = pc.replace_substring_regex(chunks, r"'(s|d|m|ll|re|ve)\b", " ")
-    parts = pc.split_pattern_regex(chunks, r"[^\pL\pM\pN']+")
+    # Unicode's classes take milliseconds to compile, which a single request would notice.
+    is_ascii = pc.all(pc.string_is_ascii(chunks)).as_py()
+    parts = pc.split_pattern_regex(chunks, r"[^a-z0-9']+" if is_ascii else r"[^\pL\pM\pN']+")
     words = pc.replace_substring_regex(pc.utf8_trim(parts.flatten(), "'"), r"^.*n't$", "n't")
     useless = pc.or_(pc.equal(words, ""), pc.is_in(words, STOP_WORDS))
     keep = ~useless.to_numpy(zero_copy_only=False)
