@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 import lgfr
@@ -114,6 +115,12 @@ def reviews_workspace(name):
     workspace = WORK / f"{name}-workspace"
     timed("lgfr", "preprocess", review_file(name), "--workspace", workspace)
     return workspace
+
+
+def centred_cosines(vectors, reference):
+    centre = reference.mean(axis=0)
+    a, b = vectors - centre, reference - centre
+    return (a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
 
 
 def describe_machine():

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 
 from benchmarks import common
-from benchmarks.common import WORK, Row, timed
+from benchmarks.common import WORK, Row, centred_cosines, timed
+from benchmarks.gpu import against_transformers
 from lgfr.features.encoder import Encoder
-from tests.helpers import centred_cosines, read_table
+from tests.helpers import read_table
 
 
 def short():
@@ -45,25 +46,7 @@ def gpu():
     if not torch.cuda.is_available():
         print("There is no GPU here, so its row is left out.")
         return
-    import transformers
-
-    texts, encoder = _texts(common.SHORT_REVIEWS, 10_000), Encoder.load("cuda")
-    stock = transformers.AutoModel.from_pretrained(encoder.recipe.folder(), dtype=torch.bfloat16)
-    stock = stock.cuda().eval()
-
-    @torch.inference_mode()
-    def stock_seconds(batch_size):
-        began, ordered = time.perf_counter(), sorted(texts, key=len)
-        for start in range(0, len(texts), batch_size):
-            batch = ordered[start : start + batch_size]
-            inputs = encoder.tokenizer(batch, padding=True, truncation=True, return_tensors="pt")
-            stock(**inputs.to("cuda")).last_hidden_state[:, 0].cpu()
-        return time.perf_counter() - began
-
-    theirs = min(map(stock_seconds, (64, 64, 128, 256, 512)))
-    ours = min(_time(encoder, texts)[0] for _ in range(2))
-    detail = f"{len(texts) / ours:,.0f} reviews/s on {torch.cuda.get_device_name()}"
-    yield Row("encode on the GPU: against Transformers in bf16", theirs / ours, detail, 1.5)
+    yield from against_transformers(Encoder.load("cuda"), _texts(common.SHORT_REVIEWS, 10_000))
 
 
 def _against_sentence_transformers(label, texts):

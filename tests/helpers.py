@@ -8,7 +8,6 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -140,12 +139,6 @@ def weights_of(workspace, result):
 def largest_difference(first, second):
     assert first.keys() == second.keys()
     return max(float(abs(first[name] - second[name]).max()) for name in first)
-
-
-def centred_cosines(vectors, reference):
-    centre = reference.mean(axis=0)
-    a, b = vectors - centre, reference - centre
-    return (a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
 
 
 def free_port():

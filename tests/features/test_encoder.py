@@ -6,10 +6,11 @@ import pytest
 import torch
 import transformers
 
+from benchmarks.common import centred_cosines
 from lgfr import LgfrError
 from lgfr.features.encoder import Encoder
 from lgfr.features.recipe import EncoderSettings, Recipe
-from tests.helpers import centred_cosines, generated_texts, make_encoder
+from tests.helpers import generated_texts, make_encoder
 
 
 def stock_states(recipe, texts):
