@@ -8,13 +8,17 @@ HERE = Path(__file__).parent
 # Petastorm fails on a newer PyArrow, and Horovod does not compile against a newer TensorFlow.
 TRAINING = [
     "keras>=3.8,<4",
+    "matplotlib",
     "mlflow>=3.19,<4",
+    "numba",
+    "optuna",
     "petastorm==0.12.1",
     "psutil",
     "pyarrow==14.0.2",
     "numpy<2",
     "scikit-learn",
     "scipy>=1.13",
+    "textblob",
     # `lgfr setup` builds Horovod with these.
     "cloudpickle",
     "cmake<4",
@@ -35,6 +39,7 @@ setup(
     install_requires=[
         "delta-spark==4.0.1",
         "fsspec",
+        "huggingface-hub",
         "isal",
         "msgspec>=0.19",
         "numpy>=1.26",
@@ -55,6 +60,7 @@ setup(
             "tensorflow==2.18.1; platform_machine != 'x86_64'",
         ],
         "train-gpu": [*TRAINING, "tensorflow[and-cuda]==2.18.1"],
+        "s3": ["s3fs"],
         "dev": ["deltalake", "hypothesis", "mypy", "pytest", "ruff", "types-PyYAML", "uv"],
     },
 )

@@ -1,6 +1,6 @@
 """The encoder on a GPU, beside Transformers. It needs neither Spark nor TensorFlow:
 
-    python -m benchmarks.gpu ENCODER TEXTS.json
+python -m benchmarks.gpu ENCODER TEXTS.json
 """
 
 import json

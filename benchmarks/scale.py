@@ -4,7 +4,7 @@ from statistics import median
 
 from benchmarks.common import WORK, Row, fresh, generated, timed
 from benchmarks.serve import top_ten_latency
-from lgfr.stages.registered import Registered
+from lgfr.serving.registered import Registered
 from lgfr.workspace import Workspace
 from tests.helpers import make_encoder
 

@@ -14,6 +14,8 @@ __version__ = "0.1.0"
 __all__ = [
     "LgfrError",
     "clean",
+    "compare",
+    "download",
     "embed",
     "evaluate",
     "explain",
@@ -21,9 +23,12 @@ __all__ = [
     "predict",
     "preprocess",
     "recommend",
+    "report",
     "run",
     "status",
+    "study",
     "train",
+    "tune",
 ]
 
 Result = dict[str, Any]
@@ -67,6 +72,31 @@ def recommend(*, config: PathLike | None = None, **settings: Any) -> Result:
 def explain(*, config: PathLike | None = None, **settings: Any) -> Result:
     """Why `user`'s review of `item` got its rating, or why `item` suits `user`."""
     return COMMANDS["explain"].call((), settings, config)
+
+
+def compare(*models: PathLike, config: PathLike | None = None, **settings: Any) -> Result:
+    """Train models, each a name or a config file, under several seeds; and rank them."""
+    return COMMANDS["compare"].call(models, settings, config)
+
+
+def study(*names: str, config: PathLike | None = None, **settings: Any) -> Result:
+    """Run the paper's experiments, and ours."""
+    return COMMANDS["study"].call(names, settings, config)
+
+
+def tune(*, config: PathLike | None = None, **settings: Any) -> Result:
+    """Search a model's settings on validation rows, and write the best as a config file."""
+    return COMMANDS["tune"].call((), settings, config)
+
+
+def report(*, config: PathLike | None = None, **settings: Any) -> Result:
+    """Write the data's and the studies' results as one page."""
+    return COMMANDS["report"].call((), settings, config)
+
+
+def download(*categories: str, config: PathLike | None = None, **settings: Any) -> Result:
+    """Fetch categories of Amazon 2023, with their metadata."""
+    return COMMANDS["download"].call(categories, settings, config)
 
 
 def status(*, config: PathLike | None = None, **settings: Any) -> Result:

@@ -14,7 +14,7 @@ import msgspec
 from lgfr import __version__
 from lgfr.commands import COMMANDS, Command
 from lgfr.errors import LgfrError
-from lgfr.settings import ModelChoice, description, flag, plain_type
+from lgfr.settings import PresetSettings, description, flag, plain_type
 
 _MODEL_FLAGS = (
     "A model's own settings are flags too, such as --encoder NAME or --epochs 5; "
@@ -68,12 +68,12 @@ def _add_command(stages: Any, command: Command) -> argparse.ArgumentParser:
         command.name,
         help=command.summary,
         description=f"{command.summary[0].upper()}{command.summary[1:]}.",
-        epilog=_MODEL_FLAGS if ModelChoice in command.groups else None,
+        epilog=_MODEL_FLAGS if PresetSettings in command.groups else None,
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
-    if command.takes_inputs:
-        parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders or globs")
+    if command.inputs:
+        parser.add_argument("inputs", nargs="+", metavar=command.inputs[0], help=command.inputs[1])
     for field in (field for group in command.groups for field in msgspec.structs.fields(group)):
         kind, text = plain_type(field), description(field).replace("%", "%%")
         if kind is bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from lgfr import settings as s
@@ -24,7 +24,9 @@ class Command(NamedTuple):
     name: str
     summary: str
     groups: tuple[type[s.Settings], ...]
-    takes_inputs: bool = False
+    inputs: tuple[str, str] | None = None  # their name and their help
+    trains_any_model: bool = False  # so that it takes the settings of all
+    deletes: bool = False
 
     def call(
         self, inputs: Sequence[PathLike], given: dict[str, Any], config: PathLike | None
@@ -32,38 +34,47 @@ class Command(NamedTuple):
         """Run the stage. `given` wins over the config file, which may serve several stages."""
         from_file = s.read_config(config)
         values = from_file | {name: value for name, value in given.items() if value is not None}
-        model_groups: Sequence[type[s.Settings]] = ()
-        if s.ModelChoice in self.groups:
-            model_groups = registry.find(s.ModelChoice.of(values).model).load().settings_groups
-        s.refuse_unknown(given, [*self.groups, *model_groups])
-        if from_file:
-            s.refuse_unknown(from_file, _all_groups())
         for variable, value in _QUIET_LIBRARIES.items():
             os.environ.setdefault(variable, value)
         with plain_errors():
+            s.refuse_unknown(given, self._groups(values))
+            s.refuse_unknown(from_file, _all_groups())
             stage = getattr(importlib.import_module(f"lgfr.stages.{self.name}"), self.name)
-            arguments: list[Any] = [inputs] if self.takes_inputs else []
+            arguments: list[Any] = [inputs] if self.inputs else []
             if s.WorkspaceSettings not in self.groups:
                 return stage(*arguments, values)
             from lgfr.workspace import Workspace
 
             workspace = Workspace(s.WorkspaceSettings.of(values).workspace)
-            with workspace.in_use(alone=self.name == "clean"):
+            with workspace.in_use(alone=self.deletes):
                 return stage(*arguments, workspace, values)
+
+    def _groups(self, values: dict[str, Any]) -> Iterator[type[s.Settings]]:
+        yield from self.groups
+        if s.ModelChoice in self.groups:
+            yield from registry.find(s.ModelChoice.of(values).model).load().settings_groups
+        if self.trains_any_model:
+            yield from _model_groups()
 
 
 _PREPROCESS = (s.WorkspaceSettings, s.ReadSettings, s.FilterSettings, s.AppendSettings)
-_TRAIN = (s.WorkspaceSettings, s.ModelChoice, s.TrainSettings)
+_MODEL = (s.WorkspaceSettings, s.ModelChoice, s.PresetSettings)
+_TRAIN = (*_MODEL, s.TrainSettings)
+_COMPARE = (s.WorkspaceSettings, s.PresetSettings, s.CompareSettings)
+_FILES = ("INPUT", "files, folders or globs")
+_STUDIES = "baselines, ablation, fusion, length, complementarity, cold-start, transfer, or all"
 _USE = (s.WorkspaceSettings, s.SeedSettings, s.FileSettings)
 
 COMMANDS = {
     command.name: command
     for command in (
-        Command("run", "preprocess, embed, train and evaluate", (*_PREPROCESS, *_TRAIN[1:]), True),
         Command(
-            "preprocess", "clean, filter and split reviews", (*_PREPROCESS, s.SeedSettings), True
+            "run", "preprocess, embed, train and evaluate", (*_PREPROCESS, *_TRAIN[1:]), _FILES
         ),
-        Command("embed", "compute the features that a model reads", (*_TRAIN[:2], s.SeedSettings)),
+        Command(
+            "preprocess", "clean, filter and split reviews", (*_PREPROCESS, s.SeedSettings), _FILES
+        ),
+        Command("embed", "compute the features that a model reads", (*_MODEL, s.SeedSettings)),
         Command("train", "train a model and register it", (*_TRAIN, s.RefitSettings)),
         Command(
             "evaluate",
@@ -74,7 +85,7 @@ COMMANDS = {
             "predict",
             "score every row of files or tables",
             (*_USE, s.PredictSettings, s.SuppliedSettings),
-            True,
+            _FILES,
         ),
         Command(
             "recommend",
@@ -86,15 +97,47 @@ COMMANDS = {
             "say why a review got its rating, or an item its rank",
             (*_USE, s.ExplainSettings, s.MetadataSettings),
         ),
+        Command(
+            "compare",
+            "train models on one split, and rank them",
+            _COMPARE,
+            ("MODEL", "models' names, config files, or all"),
+            trains_any_model=True,
+        ),
+        Command(
+            "study",
+            "run the paper's experiments, and ours",
+            (*_COMPARE, s.TransferSettings),
+            ("NAME", _STUDIES),
+            trains_any_model=True,
+        ),
+        Command("tune", "search a model's settings on validation rows", (*_MODEL, s.TuneSettings)),
+        Command(
+            "report",
+            "write the data's and the studies' results as one page",
+            (s.WorkspaceSettings, s.SeedSettings, s.ReportSettings),
+        ),
         Command("status", "show what a workspace holds", (s.WorkspaceSettings,)),
-        Command("clean", "free old table versions and exports", (s.WorkspaceSettings,)),
+        Command(
+            "clean", "free old table versions and exports", (s.WorkspaceSettings,), deletes=True
+        ),
         Command("models", "list the models, or one model's settings", (s.ListSettings,)),
         Command("generate", "write made-up reviews in Amazon 2023's format", (s.GenerateSettings,)),
+        Command(
+            "download",
+            "fetch Amazon 2023's reviews and metadata",
+            (s.DownloadSettings,),
+            ("CATEGORY", "such as Video_Games"),
+        ),
         Command("setup", "fetch Delta's jars and build Horovod, once after installing", ()),
     )
 }
 
 
-def _all_groups() -> list[type[s.Settings]]:
-    stages = [group for command in COMMANDS.values() for group in command.groups]
-    return stages + [group for entry in registry.MODELS for group in entry.load().settings_groups]
+def _all_groups() -> Iterator[type[s.Settings]]:
+    yield from (group for command in COMMANDS.values() for group in command.groups)
+    yield from _model_groups()
+
+
+def _model_groups() -> Iterator[type[s.Settings]]:
+    return (group for entry in registry.MODELS for group in entry.load().settings_groups)

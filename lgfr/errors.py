@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _EXTRAS = {
-    **dict.fromkeys(("huggingface_hub", "torch", "transformers"), "encode"),
+    **dict.fromkeys(("torch", "transformers"), "encode"),
+    **dict.fromkeys(("matplotlib", "numba", "optuna", "textblob"), "train"),
     **dict.fromkeys(
         ("keras", "mlflow", "petastorm", "psutil", "scipy", "sklearn", "tensorflow"), "train"
     ),
@@ -21,6 +22,10 @@ class LgfrError(Exception):
         super().__init__(without_secrets(message))
 
 
+class Diverged(LgfrError):
+    """Training reached numbers that are not finite. A search goes on with other settings."""
+
+
 def without_secrets(text: str) -> str:
     """Hide the passwords and the query values of any URIs in the text."""
     text = re.sub(r"(://[^/\s:@]*:)(?!\d+/)\S*?@", r"\1***@", text)
@@ -29,7 +34,7 @@ def without_secrets(text: str) -> str:
 
 def message_in(trace: str) -> str | None:
     """The plain message for a failure that came as a stack trace from a task or a worker."""
-    if match := re.search(r"lgfr\.errors\.LgfrError: (.+)", trace):
+    if match := re.search(r"lgfr\.errors\.\w+: (.+)", trace):
         return match[1]
     if re.search("No space left on device|Disk quota exceeded|database or disk is full", trace):
         return "The disk is full. Free some space, and the same command carries on."

@@ -51,6 +51,12 @@ def show(command: str, result: Result) -> None:
         "recommend": _describe_recommendations,
         "status": _describe_status,
         "models": _describe_models,
+        **dict.fromkeys(("compare", "study", "tune"), _describe_tables),
+        "report": lambda r: f"Wrote {r['output']}.",
+        "download": lambda r: "\n".join(
+            f"{c['category']}\n  reviews:  {c['reviews']}\n  metadata: {c['metadata']}"
+            for c in r["categories"]
+        ),
     }
     print(describe.get(command, _describe_errors)(result))
 
@@ -86,6 +92,8 @@ def _describe_errors(result: Result) -> str:
         ],
     )
     rows = result["metrics"]["test"]["rows"]
+    if share := result["metrics"]["test"].get("interval_share"):
+        table += f"\n\nIts intervals hold {share:.1%} of the test ratings."
     ranking = f"{_describe_ranking(result)}\n\n" if "ranking" in result else ""
     return (
         f"\n{table}\n\n{ranking}{rows:,} test reviews. Registered as {result['model_uri']}{store}"
@@ -166,23 +174,44 @@ def _describe_status(result: Result) -> str:
     return "\n".join([*lines, "", _table(header, rows)])
 
 
+def _describe_tables(result: Result) -> str:
+    return "\n".join(
+        f"\n{printable(t['title'])}\n\n{_table(t['columns'], t['rows'])}\n\n{printable(t['note'])}"
+        for t in result["tables"]
+    )
+
+
 def _describe_models(result: Result) -> str:
-    rows = [[m["name"], m["family"], m["reads"], m["summary"]] for m in result["models"]]
+    rows = [
+        [m["name"], m["family"], m["reads"], m["summary"] + " (after its paper)" * m["after"]]
+        for m in result["models"]
+    ]
     text = _table(["Model", "Family", "Reads", "What it is"], rows)
     if settings := result["models"][0].get("settings"):
-        rows = [[flag(s["name"]), _default(s["default"]), s["about"]] for s in settings]
-        text += "\n\n" + _table(["Setting", "Default", "Meaning"], rows)
+        rows = [
+            [flag(s["name"]), _default(s["default"]), _default(s["paper"]), s["about"]]
+            for s in settings
+        ]
+        text += "\n\n" + _table(["Setting", "Default", "In --preset paper", "Meaning"], rows)
     return text
 
 
 def _default(value: Any) -> str:
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    values = value if isinstance(value, tuple) else [value]
+    return ",".join(str(part) for part in values if part is not None)
+
+
+def cell(value: Any) -> str:
+    """A list is an interval."""
+    if isinstance(value, list):
+        return " to ".join(map(cell, value))
+    if isinstance(value, float | int):
+        return f"{value:.4f}" if isinstance(value, float) else f"{value:,}"
+    return "" if value is None else printable(str(value))
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    cells = [
-        [f"{v:.4f}" if isinstance(v, float) else printable(str(v)) for v in row] for row in rows
-    ]
+    cells = [list(map(cell, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
     lines = [header, ["-" * width for width in widths], *cells]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

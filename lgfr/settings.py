@@ -20,14 +20,21 @@ Count = Annotated[int, Meta(ge=1)]
 Sizes = tuple[Count, ...]
 Roles = str | dict[str, str]
 MOST_RECOMMENDATIONS = 1000
-Top = Annotated[int, Meta(description="how many items per user", ge=1, le=MOST_RECOMMENDATIONS)]
 _REGISTERED = "a registered name (its champion) or a models:/ URI"
 _OUTPUT = "a new NAME.csv, NAME.jsonl or NAME.parquet; any other name is a Delta table"
 
 
-def about(description: str, **limits: Any) -> Meta:
-    """A setting's help text and its limits (`ge`, `gt`, `le`, `lt`, `pattern`)."""
-    return Meta(description=description, **limits)
+def about(
+    description: str, tries: tuple[Any, ...] = (), times: tuple[float, ...] = (), **limits: Any
+) -> Meta:
+    """A setting's help text and its limits (`ge`, `gt`, `le`, `lt`, `pattern`).
+
+    `lgfr tune` tries the values in `tries`, or the default multiplied by each of `times`.
+    """
+    return Meta(description=description, extra={"tries": tries, "times": times}, **limits)
+
+
+Top = Annotated[int, about("how many items per user", ge=1, le=MOST_RECOMMENDATIONS)]
 
 
 class Settings(msgspec.Struct):
@@ -80,12 +87,21 @@ class ModelChoice(Settings):
     model: Annotated[str, about("which model; `lgfr models` lists them")] = "lgfr"
 
 
+class PresetSettings(Settings):
+    preset: Annotated[
+        Literal["default", "paper"], about("start from our settings, or from the published ones")
+    ] = "default"
+
+
 class SeedSettings(Settings):
     seed: Annotated[int, about("seed of training, never of the split", ge=0, lt=2**31)] = 0
 
 
-class TrainSettings(SeedSettings):
+class WorkerSettings(SeedSettings):
     workers: Annotated[Count | None, about("Horovod workers (default 1)")] = None
+
+
+class TrainSettings(WorkerSettings):
     register_as: Annotated[str, about("name in the registry", pattern=r"^[\w.-]*$")] = ""
     promote: Annotated[bool, about("make this version the champion in any case")] = False
 
@@ -147,6 +163,35 @@ class ExplainSettings(Settings):
     output: Annotated[str, about("also write a page to this new .html file")] = ""
 
 
+class CompareSettings(WorkerSettings):
+    repeats: Annotated[int, about("how many seeds, counted up from --seed", ge=1, le=100)] = 5
+    output: Annotated[str, about("also write the tables to a new .md, .csv or .tex file")] = ""
+
+
+class TransferSettings(Settings):
+    source: Annotated[str, about("for `transfer`: the workspace whose model is scored here")] = ""
+    source_model: Annotated[str, about(f"that model: {_REGISTERED}")] = "lgfr"
+
+
+class TuneSettings(WorkerSettings):
+    search: Annotated[
+        Literal["grid", "optuna"], about("one setting at a time, or all at once with Optuna")
+    ] = "grid"
+    trials: Annotated[int, about("how many combinations Optuna tries", ge=1)] = 30
+    output: Annotated[str, about("the new config file (default MODEL-tuned.yaml)")] = ""
+
+
+class ReportSettings(Settings):
+    output: Annotated[
+        str, about("a new .html file (default the workspace's results/report.html)")
+    ] = ""
+    tables: Annotated[str, about("also write each table to this new folder, in three formats")] = ""
+
+
+class DownloadSettings(Settings):
+    output: Annotated[str, about("the folder to fetch into")] = "amazon-2023"
+
+
 class ListSettings(Settings):
     model: Annotated[str, about("list this model's settings")] = ""
 
@@ -166,12 +211,15 @@ def flag(name: str) -> str:
 
 
 def refuse_unknown(names: Iterable[str], groups: Iterable[type[Settings]]) -> None:
-    known = sorted({name for group in groups for name in group.__struct_fields__})
-    for name in names:
-        if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            remedy = f"Did you mean '{close[0]}'?" if close else f"Known: {', '.join(known)}."
-            raise LgfrError(f"Unknown setting '{name}'. {remedy}")
+    """Reads no more of `groups` than it must, since listing a model's imports the model."""
+    unknown, known, groups = list(names), set[str](), iter(groups)
+    while unknown and (group := next(groups, None)):
+        known.update(group.__struct_fields__)
+        unknown = [name for name in unknown if name not in known]
+    if unknown:
+        close = difflib.get_close_matches(unknown[0], sorted(known), n=1)
+        remedy = f"Did you mean '{close[0]}'?" if close else f"Known: {', '.join(sorted(known))}."
+        raise LgfrError(f"Unknown setting '{unknown[0]}'. {remedy}")
 
 
 def read_config(path: str | os.PathLike[str] | None) -> dict[str, Any]:
@@ -201,6 +249,12 @@ def plain_type(field: msgspec.structs.FieldInfo) -> Any:
 
 def description(field: msgspec.structs.FieldInfo) -> str:
     return get_args(field.type)[1].description
+
+
+def candidates(field: msgspec.structs.FieldInfo, default: Any) -> list[Any]:
+    """The values that `lgfr tune` tries."""
+    extra = get_args(field.type)[1].extra
+    return [*extra["tries"], *(float(f"{default * by:.3g}") for by in extra["times"] if default)]
 
 
 def _convert(field: msgspec.structs.FieldInfo, given: Any) -> Any:

@@ -42,6 +42,7 @@ _LOCAL_DEFAULTS = {
     "spark.databricks.delta.snapshotPartitions": "1",
 }
 _PARTITION_BYTES = 128 << 20
+TASKS_PER_SLOT = 12  # enough that cores finish together and a progress bar moves
 
 
 def session() -> SparkSession:

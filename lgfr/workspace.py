@@ -36,6 +36,8 @@ _OWN_NAMES = (
     "runs",
     "scratch",
     "pins",
+    "trials",
+    "results",
 )
 
 # Other processes write here too, so a listing that an object store's client kept would be stale.
@@ -84,6 +86,14 @@ class Snapshot:
             if record
             else self.table.read(session(), self.version).count()
         )
+
+    def training_rows(self) -> int:
+        from lgfr.spark import training_rows
+
+        record = self.table.record(self.version)
+        if record and self.holds_out:
+            return record["summary"]["splits"]["train"]
+        return self.rows() if record else training_rows(self).count()
 
 
 class Workspace:
@@ -139,14 +149,15 @@ class Workspace:
 
     def pin(self, snapshot: Snapshot) -> None:
         """Note that the registry in use has a model of this snapshot."""
-        write_atomically(
-            self.root / "pins" / f"{snapshot.id}.{fingerprint(self.tracking_uri())}", b""
-        )
+        write_atomically(self.root / "pins" / f"{snapshot.id}.{self._registry()}", b"")
 
     def pinned_by_other_registries(self) -> set[str]:
         """Snapshots whose models the registry in use knows nothing of."""
-        own, table = f".{fingerprint(self.tracking_uri())}", self.reviews.id()[:8]
+        own, table = f".{self._registry()}", self.reviews.id()[:8]
         return {pin.stem for pin in self.root.glob(f"pins/{table}-*") if pin.suffix != own}
+
+    def _registry(self) -> str:
+        return fingerprint(without_secrets(self.tracking_uri()))
 
     def in_use(self, alone: bool) -> AbstractContextManager[None]:
         """Jobs may share a workspace, but not with the one that deletes from it."""

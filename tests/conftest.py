@@ -1,5 +1,4 @@
 import os
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +7,7 @@ from hypothesis import settings
 
 import lgfr
 from lgfr.spark import session
-from tests.helpers import make_encoder, read_table, train_here
+from tests.helpers import copy_tables, make_encoder, read_table, train_here
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -46,6 +45,16 @@ def quick(tiny_encoder):
 
 
 @pytest.fixture(scope="session")
+def small(quick):
+    """Settings under which any model does."""
+    sizes = {"word_size": 8, "profile_words": 30, "profile_reviews": 4, "review_words": 10}
+    rounds = {"rounds": 2, "sampling_sweeps": 3, "cnn_epochs": 2, "code_epochs": 2, "epochs": 2}
+    others = {"second_encoder": quick["encoder"], "topics": 4, "neighbours": 4, "batch_size": 64}
+    plus = {"encoder_layers": [-1], "pooling": "first", "averaging": 1}  # LGFR's, to share vectors
+    return quick | sizes | rounds | others | plus | {"members": ["bias", "svdpp", "rblt"]}
+
+
+@pytest.fixture(scope="session")
 def finished(spark, review_file, quick, tmp_path_factory):
     """A workspace after a whole run, and that run's result. Tests that write take `workspace`."""
     folder = tmp_path_factory.mktemp("finished") / "my work #1 [a]"
@@ -55,15 +64,13 @@ def finished(spark, review_file, quick, tmp_path_factory):
 @pytest.fixture
 def workspace(finished, tmp_path):
     """A copy of the finished workspace's tables, with no model registered."""
-    ignore = shutil.ignore_patterns("mlflow.db*", "mlartifacts")
-    return shutil.copytree(finished[0], tmp_path / "workspace", ignore=ignore)
+    return copy_tables(finished[0], tmp_path / "workspace")
 
 
 @pytest.fixture(scope="session")
 def stocked(finished, quick, tmp_path_factory):
     """A workspace in which every kind of model is registered. Tests must not change it."""
-    ignore = shutil.ignore_patterns("mlflow.db*", "mlartifacts")
-    folder = shutil.copytree(finished[0], tmp_path_factory.mktemp("stocked") / "w", ignore=ignore)
+    folder = copy_tables(finished[0], tmp_path_factory.mktemp("stocked") / "w")
     train_here(folder, **quick)
     train_here(folder, model="lgfr-rec", encoder=quick["encoder"])
     train_here(folder, model="bias")

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -71,6 +73,11 @@ def write_reviews(path, rows):
     keys = ["user_id", "parent_asin", "rating", "text", "timestamp"]
     path.write_text("".join(json.dumps(dict(zip(keys, r, strict=True))) + "\n" for r in rows))
     return path
+
+
+def copy_tables(workspace, folder):
+    """A copy of a workspace, with no model registered."""
+    return shutil.copytree(workspace, folder, ignore=shutil.ignore_patterns("ml*"))
 
 
 def contents(folder):
@@ -138,7 +145,7 @@ def weights_of(workspace, result):
 
 def largest_difference(first, second):
     assert first.keys() == second.keys()
-    return max(float(abs(first[name] - second[name]).max()) for name in first)
+    return max(float(np.abs(first[name] - second[name]).max(initial=0)) for name in first)
 
 
 def free_port():

@@ -28,7 +28,7 @@ def test_models_as_json(capsys):
 
 def test_a_models_settings_are_listed(capsys):
     main("models", ["--model", "lgfr"])
-    assert "--filter-widths     3,4,5" in capsys.readouterr().out
+    assert "--filter-widths 3,4,5" in " ".join(capsys.readouterr().out.split())
 
 
 def test_the_closing_table_has_the_baseline(finished, capsys):

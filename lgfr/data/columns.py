@@ -85,6 +85,8 @@ class Layout(NamedTuple):
             may_lack = role in self.optional or (role in self.waivable and role in chosen)
             if len(candidates) == 1:
                 roles[role] = candidates[0]
+            elif not self.flag:
+                raise LgfrError(f"{file} must have the columns {', '.join(self.required)}.")
             elif candidates and role != "title":
                 raise LgfrError(
                     f"In {file}, the {role} could be any of the columns {', '.join(candidates)}. "
@@ -127,6 +129,12 @@ CLICKS = Layout(
     names={role: _USUAL_NAMES[role] for role in ("user", "item")}
     | {"clicked": ("clicked click isclick isclicked consumed",)},
     flag="--click-columns",
+)
+OPINIONS = Layout(
+    ("user", "item", "aspect", "polarity"),
+    names={role: _USUAL_NAMES[role] for role in ("user", "item")}
+    | {"aspect": ("aspect feature",), "polarity": ("polarity sentiment",)},
+    flag="",
 )
 
 

@@ -75,7 +75,7 @@ class Output:
         else:
             with path.open("wb") as file:
                 for rows in tables:
-                    file.write(_csv(rows) if self.format == "CSV" else _json_lines(rows))
+                    file.write(as_csv(rows) if self.format == "CSV" else _json_lines(rows))
         return [path] if path.exists() else []
 
     def publish(self, draft: UPath, parts: list[UPath], schema: pa.Schema) -> None:
@@ -87,9 +87,8 @@ class Output:
         else:
             packing = fsspec.utils.infer_compression(self.path.name)
             with whole.fs.open(whole.path, "wb", compression=packing) as file:
-                if self.format == "CSV":  # without the mark, Excel misreads UTF-8
-                    header = pa.table([[name] for name in schema.names], schema.names)
-                    file.write(codecs.BOM_UTF8 + _csv(header))
+                if self.format == "CSV":
+                    file.write(as_csv(schema.empty_table(), with_header=True))
                 for part in parts:
                     with part.open("rb") as rows:
                         shutil.copyfileobj(rows, file, 1 << 20)
@@ -143,8 +142,11 @@ def _for_spark(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return as_plain_text(column) if foreign else column
 
 
-def _csv(rows: pa.Table) -> bytes:
+def as_csv(rows: pa.Table, with_header: bool = False) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if with_header:  # without the mark, Excel misreads UTF-8
+        header = pa.table([[name] for name in rows.column_names], rows.column_names)
+        return codecs.BOM_UTF8 + as_csv(header) + as_csv(rows)
     columns = []
     for column in rows.columns:
         if not pa.types.is_primitive(column.type):

@@ -113,7 +113,7 @@ def _parse_block(
     users, items = values.parse_ids(column("user")), values.parse_ids(column("item"))
     ratings = values.parse_numbers(column("rating"))
     faults = [users.is_null().to_numpy(False), items.is_null().to_numpy(False), np.isnan(ratings)]
-    fault = np.select([*faults, ~_on_scale(ratings, scale)], range(len(_FAULTS)), -1)
+    fault = np.select([*faults, ~values.on_scale(ratings, scale)], range(len(_FAULTS)), -1)
     bad_rows = np.flatnonzero(fault >= 0).tolist()
     reasons = [_FAULTS[fault[row]] for row in bad_rows] + ["unreadable"] * len(block.unreadable)
     originals = [block.original(row) for row in bad_rows] + block.unreadable
@@ -143,10 +143,6 @@ def _parse_block(
         times_nulled=nulled,
         times_unreadable=len(not_times),
         rated=int((~np.isnan(ratings)).sum()),
-        on_usual_scale=[int(_on_scale(ratings, usual).sum()) for usual in USUAL_SCALES],
+        on_usual_scale=[int(values.on_scale(ratings, usual).sum()) for usual in USUAL_SCALES],
     )
     return pa.table(raw | describe_texts(texts), schema=RAW), rejects, counts
-
-
-def _on_scale(ratings: np.ndarray, scale: Scale) -> np.ndarray:
-    return (ratings >= scale[0]) & (ratings <= scale[1])

@@ -25,11 +25,11 @@ class Share(msgspec.Struct, frozen=True):
 
 def plan_shares(spark: SparkSession, sources: list[Source], first_number: int = 0) -> list[Share]:
     """Shares that fill whole waves of tasks, as far as the files' formats allow."""
-    tasks = _tasks(spark, sum(source.file.size for source in sources))
-    share_bytes = max(_FEWEST_BYTES, math.ceil(sum(s.file.size for s in sources) / tasks))
+    total, slots = sum(source.file.size for source in sources), task_slots(spark)
+    share_bytes = max(_FEWEST_BYTES, math.ceil(total / _tasks(spark, total)))
     shares: list[Share] = []
     for source in sources:
-        parts = min(math.ceil(source.file.size / share_bytes), source.most_parts(task_slots(spark)))
+        parts = min(math.ceil(source.file.size / share_bytes), source.most_parts(slots))
         first = first_number + len(shares)
         shares += [Share(source, part, parts, first + part) for part in range(parts)]
     return shares

@@ -48,6 +48,16 @@ def parse_numbers(column: pa.Array) -> np.ndarray:
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
+def is_blank(texts: pa.Array) -> np.ndarray:
+    """Null, empty, or one of the words with which files say so."""
+    lowered = pc.utf8_lower(pc.utf8_trim_whitespace(texts)).fill_null("")
+    return pc.is_in(lowered, _NO_VALUE).to_numpy(zero_copy_only=False)
+
+
+def on_scale(ratings: np.ndarray, scale: Scale) -> np.ndarray:
+    return (ratings >= scale[0]) & (ratings <= scale[1])
+
+
 def parse_scale(text: str) -> Scale:
     match = re.fullmatch(r"\s*(-?\d+\.?\d*)\s*(?:-|\.\.|to)\s*(-?\d+\.?\d*)\s*", text)
     if not match or float(match[1]) >= float(match[2]):
@@ -69,8 +79,7 @@ def parse_times(column: pa.Array, date_order: str) -> tuple[pa.Array, int, list[
         micros = _count_to_micros(parse_numbers(column))
         if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
             text = pc.utf8_trim_whitespace(as_text(column)).fill_null("")
-            blank = pc.is_in(pc.utf8_lower(text), _NO_VALUE).to_numpy(zero_copy_only=False)
-            rows = np.flatnonzero(np.isnan(micros) & ~blank)
+            rows = np.flatnonzero(np.isnan(micros) & ~is_blank(text))
             dates = text.take(rows).to_numpy(zero_copy_only=False)
             micros[rows] = _dates_to_micros(dates, date_order)
             unreadable = dates[np.isnan(micros[rows])].tolist()

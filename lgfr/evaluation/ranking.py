@@ -88,7 +88,7 @@ class Tally:
     def _count_order(self, row: np.ndarray, user: User, relevant: np.ndarray, rules: Rules) -> None:
         """The metrics that depend on where test items stand in the whole ranking."""
         own, is_new = row[user.items], user.items == UNKNOWN
-        above, earlier_ties, ties = np.array([_place(row, item) for item in user.items]).T
+        above, earlier_ties, ties = np.array([place_of(row, item) for item in user.items]).T
         ties[is_new] = rules.catalogue - (len(row) - 1)
 
         gains = np.maximum(user.ratings - rules.neutral_rating, 0)
@@ -106,7 +106,7 @@ class Tally:
             self.roc += (rates[:, None] <= FALSE_POSITIVE_RATES).mean(axis=0)
 
 
-def _place(row: np.ndarray, item: int) -> tuple[int, int, int]:
+def place_of(row: np.ndarray, item: int) -> tuple[int, int, int]:
     """How many items score higher, tie and come first, and tie at all, `item` included."""
     tied = row == row[item]
     return np.count_nonzero(row > row[item]), np.count_nonzero(tied[:item]), np.count_nonzero(tied)

@@ -13,28 +13,32 @@ from pyspark.sql.types import StructType
 from upath import UPath
 
 from lgfr.metrics import pooled
-from lgfr.serving.scorer import SCORES, Scorer
+from lgfr.models.blueprint import Blueprint
+from lgfr.serving.scorer import Scorer, scores_of
 from lgfr.spark import confine_task
 
 _KEPT = ["user_id", "item_id", "rating", "split"]
 
 
-def score(reviews: DataFrame, model_folder: UPath) -> DataFrame:
+def score(reviews: DataFrame, blueprint: Blueprint, model_folder: UPath) -> DataFrame:
     """`reviews` must carry the model's stored features, so that no text is encoded again."""
-    schema = StructType([*reviews.select(_KEPT).schema, *from_arrow_schema(SCORES)])
+    schema = StructType([*reviews.select(_KEPT).schema, *from_arrow_schema(scores_of(blueprint))])
     return reviews.mapInArrow(partial(_score_batches, model_folder), schema)
 
 
 def errors_by_split(scored: DataFrame) -> dict[str, dict[str, float]]:
     error = F.col("prediction") - F.col("rating")
-    known = F.count_if(~F.col("unknown_user") & ~F.col("unknown_item"))
+    shares = {"known_share": ~F.col("unknown_user") & ~F.col("unknown_item")}
+    if "lower" in scored.columns:
+        shares["interval_share"] = F.col("rating").between(F.col("lower"), F.col("upper"))
     sums = scored.groupBy("split").agg(
-        known, F.sum(error * error), F.sum(F.abs(error)), F.count("*")
+        F.sum(error * error), F.sum(F.abs(error)), F.count("*"), *map(F.count_if, shares.values())
     )
     return {
         split: pooled(squared, absolute, rows)
-        | {"mse": squared / rows, "known_share": known / rows}
-        for split, known, squared, absolute, rows in sorted(sums.collect(), reverse=True)
+        | {"mse": squared / rows}
+        | {name: count / rows for name, count in zip(shares, counts, strict=True)}
+        for split, squared, absolute, rows, *counts in sorted(sums.collect(), reverse=True)
     }
 
 
@@ -43,4 +47,4 @@ def _score_batches(folder: UPath, batches: Iterable[pa.RecordBatch]) -> Iterator
     for rows in batches:
         scores = Scorer.shared(folder).score(rows)
         columns = [rows[name] for name in _KEPT] + scores.columns
-        yield from pa.table(columns, _KEPT + SCORES.names).to_batches()
+        yield from pa.table(columns, _KEPT + scores.column_names).to_batches()

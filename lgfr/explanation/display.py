@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,26 +11,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from lgfr.pages import page
 from lgfr.presentation import printable
 
 Explanation = dict[str, Any]
-_MOST_PHRASES, _MOST_ITEMS = 5, 10
+_MOST_PHRASES, _MOST_ITEMS, _MOST_CHARACTERS = 5, 10, 200
 _RAISES, _LOWERS = (96, 170, 255), (255, 140, 80)  # told apart by colour-blind readers too
-_PAGE = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>
-body {{ font: 16px/1.6 system-ui, sans-serif; max-width: 46rem; margin: auto; padding: 1rem }}
-h1 {{ font-size: 1.3rem }} h2 {{ font-size: 1rem; margin: 1.6rem 0 .4rem }}
-td {{ padding: .1rem .6rem; vertical-align: top; overflow-wrap: anywhere }}
-td:first-child {{ font-variant-numeric: tabular-nums; text-align: right; white-space: nowrap }}
-</style></head>
-<body><h1>{title}</h1>
-{sections}
-</body></html>
-"""
 
 
 class Section(NamedTuple):
@@ -47,7 +34,7 @@ class Section(NamedTuple):
 
 
 def print_explanation(explanation: Explanation, console: Console) -> None:
-    console.print(Text(_headline(explanation), "bold"))
+    console.print(Text(headline(explanation), "bold"))
     for section in _sections(explanation):
         console.print(Text(f"\n{section.heading}", "bold"))
         if section.is_prose:
@@ -61,6 +48,10 @@ def print_explanation(explanation: Explanation, console: Console) -> None:
 
 
 def as_page(explanation: Explanation) -> str:
+    return page(headline(explanation), as_html(explanation, "h2"))
+
+
+def as_html(explanation: Explanation, heading: str) -> str:
     sections = []
     for section in _sections(explanation):
         entries = [(html.escape(t), a, f'style="background:{c}"') for t, a, c in section.coloured()]
@@ -69,12 +60,12 @@ def as_page(explanation: Explanation) -> str:
             body = f'<p dir="auto">{" ".join(spans)}</p>'
         else:
             rows = (f'<tr><td {s}>{a:+.3f}</td><td dir="auto">{t}</td></tr>' for t, a, s in entries)
-            body = f"<table>{''.join(rows)}</table>"
-        sections.append(f"<h2>{section.heading}</h2>\n{body}")
-    return _PAGE.format(title=html.escape(_headline(explanation)), sections="\n".join(sections))
+            body = f"<table class=amounts>{''.join(rows)}</table>"
+        sections.append(f"<{heading}>{html.escape(section.heading)}</{heading}>\n{body}")
+    return "\n".join(sections)
 
 
-def _headline(result: Explanation) -> str:
+def headline(result: Explanation) -> str:
     user = result["user_id"] + (" (unknown)" if result["unknown_user"] else "")
     item = _item_name(result) + (" (unknown)" if result["unknown_item"] else "")
     stars = f"{result['prediction']:.2f} stars"
@@ -92,6 +83,7 @@ def _sections(result: Explanation) -> list[Section]:
     sentences, parts = result.get("sentences", []), list(result["parts"].items())
     if result["kind"] == "review":
         phrases = result.get("phrases", [])
+        part = "Global" if "global" in result["parts"] else "Review's"
         how = "exact" if result.get("sentences_exact") else "sampled"
         sections = [
             Section("Parts of the rating", parts),
@@ -102,7 +94,7 @@ def _sections(result: Explanation) -> list[Section]:
             Section(
                 "Phrases that lowered it", entries(_apart([p for p in phrases if p["amount"] < 0]))
             ),
-            Section(f"Global part, by sentence ({how} Shapley values)", entries(sentences)),
+            Section(f"{part} part, by sentence ({how} Shapley values)", entries(sentences)),
         ]
     else:
         earlier = [(_item_name(e), e["amount"]) for e in result.get("earlier_items", [])]
@@ -114,6 +106,8 @@ def _sections(result: Explanation) -> list[Section]:
                 "Others wrote of the item", entries([s for s in sentences if s["source"] == "item"])
             ),
         ]
+        for heading, clues in result["evidence"].items():
+            sections.append(Section(heading, [(_clue(clue), clue["amount"]) for clue in clues]))
     return [section for section in sections if section.entries]
 
 
@@ -125,6 +119,13 @@ def _apart(phrases: list[dict[str, Any]]) -> list[dict[str, Any]]:
             chosen.append(phrase)
             covered.update(places)
     return chosen[:_MOST_PHRASES]
+
+
+def _clue(clue: dict[str, Any]) -> str:
+    if "user_id" not in clue:
+        return clue["text"]
+    remark = clue["text"] or textwrap.shorten(clue["review"] or "", _MOST_CHARACTERS)
+    return f"{clue['user_id']} on {_item_name(clue)}: {remark}"
 
 
 def _item_name(entry: dict[str, Any]) -> str:

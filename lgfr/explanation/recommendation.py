@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from lgfr.evaluation.ranking import place_of
 from lgfr.explanation.sentences import sentences_of
 from lgfr.features.index import UNKNOWN
+from lgfr.models.base import Clue
 from lgfr.models.fusion.lgfr_rec import LGFRRec
 from lgfr.serving.recommender import Recommender
 from lgfr.serving.scorer import Scorer
 
-_MOST_SENTENCES = 3
+_MOST_SENTENCES, _MOST_CLUES = 3, 10
 
 
 def explain_recommendation(
@@ -23,7 +25,7 @@ def explain_recommendation(
     ids, model = scorer.batch(pair), scorer.model
     user, item = int(ids["user"][0]), int(ids["item"][0])
     scores = Recommender(scorer).scores(ids["user"])[0]
-    rank = 1 + (scores > scores[item]).sum() + (scores[:item] == scores[item]).sum()
+    rank = 1 + sum(place_of(scores, item)[:2])
     popularity = {"popularity": scorer.history.popularity[item]}
     parts = popularity if user == UNKNOWN else model.score_parts(user, item)
 
@@ -42,6 +44,20 @@ def explain_recommendation(
         earlier = sorted(model.earlier_items(user, item).items(), key=lambda entry: -entry[1])
         result["earlier_items"] = [named(number) | {"amount": amount} for number, amount in earlier]
         result["sentences"] = _supporting_sentences(scorer, model, user, item, reviews)
+    texts = {(r["user_id"], r["item_id"]): r["text"] for r in reviews.to_pylist()}
+
+    def described(clue: Clue) -> dict[str, Any]:
+        entry = {"text": clue.text, "amount": float(clue.amount)}
+        if clue.user != UNKNOWN and clue.item != UNKNOWN:
+            entry |= {"user_id": scorer.users.names[clue.user - 1]} | named(clue.item)
+            entry["review"] = texts.get((entry["user_id"], entry["item_id"]))
+        return entry
+
+    evidence = {} if user == UNKNOWN else model.evidence(user, item)
+    result["evidence"] = {
+        heading: [described(c) for c in sorted(clues, key=lambda c: -abs(c.amount))[:_MOST_CLUES]]
+        for heading, clues in evidence.items()
+    }
     return result
 
 

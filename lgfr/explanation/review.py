@@ -1,10 +1,11 @@
-"""LGFR's rating of a review, split among its branches, its phrases and its sentences.
+"""A review's rating, split among the model's branches, its phrases and its sentences.
 
 Every amount is measured from the rating of an empty review by an unknown user of an unknown item.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -19,16 +20,15 @@ from lgfr.serving.scorer import Scorer
 
 _PATH_STEPS = 256
 _ROUNDING = 1e-4
+_NOBODY = pa.nulls(1, pa.string())
+_BLANK = pa.RecordBatch.from_pydict({"user_id": _NOBODY, "item_id": _NOBODY, "text": [""]})
 
 
 def explain_review(scorer: Scorer, rows: pa.RecordBatch) -> dict[str, Any]:
     """`rows` has one cleaned review."""
-    model, text = cast(LGFR, scorer.model), rows["text"][0].as_py()
-    nobody = pa.nulls(1, pa.string())
-    blank = scorer.batch(
-        pa.RecordBatch.from_pydict({"user_id": nobody, "item_id": nobody, "text": [""]})
-    )
-    batch = scorer.batch(rows)
+    if not isinstance(model := scorer.model, LGFR):
+        return _from_outside(scorer, rows)
+    text, batch, blank = rows["text"][0].as_py(), scorer.batch(rows), scorer.batch(_BLANK)
     start, end = model.branches(blank), model.branches(batch)
     slopes = _mean_slopes(model, start, end)
     parts = {"base": float(model.rating(start)[0])}
@@ -47,6 +47,27 @@ def explain_review(scorer: Scorer, rows: pa.RecordBatch) -> dict[str, Any]:
         ends = {"": blank["vector"], text: batch["vector"]}
         result |= _sentences(scorer, text, ends, slopes["global"])
     return result
+
+
+def _from_outside(scorer: Scorer, rows: pa.RecordBatch) -> dict[str, Any]:
+    """For a model without LGFR's branches: rate the pair with more and more of the review."""
+    (row,) = rows.to_pylist()
+
+    def rate(texts: list[str]) -> list[float]:
+        variants = pa.RecordBatch.from_pylist([row | {"text": text} for text in texts], rows.schema)
+        return scorer.score(variants)["prediction"].to_pylist()
+
+    base, (silent, prediction) = (
+        scorer.score(_BLANK)["prediction"][0].as_py(),
+        rate(["", row["text"]]),
+    )
+    ends = {"": silent, row["text"]: prediction}
+    return {
+        "kind": "review",
+        "text": row["text"],
+        "prediction": prediction,
+        "parts": {"base": base, "interaction": silent - base, "review": prediction - silent},
+    } | _by_sentence(row["text"], lambda texts: list(map(ends.get, texts, rate(texts))))
 
 
 def _mean_slopes(model: LGFR, start: Batch, end: Batch) -> dict[str, np.ndarray]:
@@ -88,16 +109,22 @@ def _sentences(
     scorer: Scorer, text: str, ends: dict[str, np.ndarray], slope: np.ndarray
 ) -> dict[str, Any]:
     """`ends` has the vectors that the parts came from; in another batch they would round apart."""
-    model, passages = cast(LGFR, scorer.model), passages_of(text)
+    model = cast(LGFR, scorer.model)
 
-    def worth(coalitions: list[tuple[int, ...]]) -> list[float]:
-        texts = [" ".join(passages[member] for member in members) for members in coalitions]
+    def worth(texts: list[str]) -> list[float]:
         rows = pa.RecordBatch.from_pydict({"text": texts})
         encoded = scorer.batch(rows, [model.data.features["vector"]])["vector"]
         vectors = np.concatenate([ends.get(t, encoded[[row]]) for row, t in enumerate(texts)])
         return (model.global_features(tf.constant(vectors)).numpy() @ slope).tolist()
 
-    amounts = shapley_values(len(passages), worth).tolist()
+    return _by_sentence(text, worth)
+
+
+def _by_sentence(text: str, worth: Callable[[list[str]], list[Any]]) -> dict[str, Any]:
+    passages = passages_of(text)
+    amounts = shapley_values(
+        len(passages), lambda teams: worth([" ".join(passages[n] for n in team) for team in teams])
+    ).tolist()
     return {
         "sentences": [{"text": t, "amount": a} for t, a in zip(passages, amounts, strict=True)],
         "sentences_exact": len(passages) <= MOST_EXACT,

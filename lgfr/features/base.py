@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import msgspec
@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from upath import UPath
 
+from lgfr.ragged import bounds_of
 from lgfr.settings import fingerprint
 from lgfr.workspace import Snapshot, Workspace, write_atomically
 
@@ -21,7 +22,7 @@ Batch = dict[str, Any]  # each feature's NumPy arrays under its name, and "ratin
 
 
 class Feature(msgspec.Struct, tag=True, dict=True, kw_only=True):
-    """One column of a model's input.
+    """One column of a model's input, or a table made from all training rows.
 
     A feature is a small description plus a `folder` of whatever was fitted for it. It therefore
     travels cheaply to executors and workers, and into a registered model as a copy of that folder.
@@ -32,6 +33,7 @@ class Feature(msgspec.Struct, tag=True, dict=True, kw_only=True):
     folder: str = ""
     packages: ClassVar[tuple[str, ...]] = ()  # what `column` needs in order to serve
     reads_text: ClassVar[bool] = True  # whether `column` needs the row's own review
+    per_row: ClassVar[bool] = True  # if not, it has no column: models read its folder
 
     @property
     def key(self) -> str:
@@ -44,6 +46,11 @@ class Feature(msgspec.Struct, tag=True, dict=True, kw_only=True):
     def fit(self, workspace: Workspace, snapshot: Snapshot) -> dict[str, int]:
         """Compute and store whatever is missing. Returns counts for `lgfr embed` to report."""
         raise NotImplementedError
+
+    def fitted(self, workspace: Workspace, snapshot: Snapshot) -> Self:
+        located = self.located(workspace, snapshot)
+        located.fit(workspace, snapshot)
+        return located
 
     def require(self, workspace: Workspace, snapshot: Snapshot) -> None:
         """Get ready for training. A feature that takes hours refuses instead of fitting."""
@@ -78,6 +85,23 @@ class Feature(msgspec.Struct, tag=True, dict=True, kw_only=True):
         return UPath(self.folder) / name
 
 
+class Stored(Feature):
+    """Arrays computed from a snapshot's training rows, once for all models that read them."""
+
+    per_row = False
+
+    def compute(self, workspace: Workspace, snapshot: Snapshot) -> dict[str, np.ndarray]:
+        raise NotImplementedError
+
+    def fit(self, workspace: Workspace, snapshot: Snapshot) -> dict[str, int]:
+        if not self.file("arrays.npz").exists():
+            save_arrays(self.file("arrays.npz"), self.compute(workspace, snapshot))
+        return {}
+
+    def load(self) -> dict[str, np.ndarray]:
+        return load_arrays(self.file("arrays.npz"))
+
+
 def joined(batches: Iterable[Batch]) -> Batch:
     """Several batches as one. Each column's pieces are freed as soon as they are joined."""
     pieces = list(batches)
@@ -88,6 +112,18 @@ def joined(batches: Iterable[Batch]) -> Batch:
         return np.concatenate(arrays)
 
     return {name: join([piece.pop(name) for piece in pieces]) for name in list(pieces[0])}
+
+
+def sliced(batch: Batch, size: int) -> Iterator[Batch]:
+    """At least one batch, each of at most `size` rows."""
+    ragged = {name: bounds_of(c[1]) for name, c in batch.items() if isinstance(c, tuple)}
+    rows = len(next(column for name, column in batch.items() if name not in ragged))
+    for start in range(0, rows or 1, size):
+        end = min(start + size, rows)
+        yield {name: column[start:end] for name, column in batch.items()} | {
+            name: (batch[name][0][bounds[start] : bounds[end]], batch[name][1][start:end])
+            for name, bounds in ragged.items()
+        }
 
 
 def save_arrays(path: UPath, arrays: dict[str, Any]) -> None:

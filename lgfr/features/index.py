@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -13,6 +15,9 @@ from upath import UPath
 
 from lgfr.features.base import Feature
 from lgfr.workspace import Snapshot, Workspace, write_atomically
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 UNKNOWN = 0
 
@@ -40,7 +45,7 @@ class Index:
         write_atomically(path, json.dumps(self.names.tolist()).encode())
 
     @staticmethod
-    @lru_cache(maxsize=8)  # an executor's tasks share it; a fitted file never changes
+    @lru_cache(maxsize=16)  # an executor's tasks share it; a fitted file never changes
     def load(path: UPath) -> Index:
         return Index(json.loads(path.read_bytes()))
 
@@ -75,3 +80,17 @@ class Ids(Feature):
 
 
 ID_FEATURES = (Ids("user_id", name="user"), Ids("item_id", name="item"))
+
+
+def map_numbered(
+    workspace: Workspace, snapshot: Snapshot, rows: DataFrame, work: Callable, schema: str
+) -> DataFrame:
+    """What `work(batch, user numbers, item numbers)` makes of `rows`, on the executors."""
+    ids = [feature.fitted(workspace, snapshot) for feature in ID_FEATURES]
+
+    def each(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            columns = work(batch, *(feature.column(batch).to_numpy() for feature in ids))
+            yield pa.RecordBatch.from_pydict(columns)
+
+    return rows.mapInArrow(each, schema)

@@ -18,9 +18,14 @@ _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.codes"]
 _WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]
 
 
+EncoderName = Annotated[str, about("a BERT-family hub name or folder")]
+
+
 class EncoderSettings(Settings):
-    encoder: Annotated[str, about("a BERT-family hub name or folder")] = "FacebookAI/roberta-base"
-    encoder_layers: Annotated[tuple[int, ...], about("layers to read; -1 is the last")] = (-1,)
+    encoder: EncoderName = "FacebookAI/roberta-base"
+    encoder_layers: Annotated[
+        tuple[int, ...], about("layers to read; -1 is the last, and 0 the one two thirds up")
+    ] = (-1,)
     pooling: Annotated[
         Literal["first", "mean", "both"], about("a layer's first token, its mean, or both")
     ] = "first"
@@ -47,7 +52,8 @@ class Recipe(msgspec.Struct, frozen=True):
         is_local = Path(settings.encoder).is_dir()
         folder = Path(settings.encoder).resolve() if is_local else _download(settings.encoder)
         depth, width, positions = _shape(folder, settings.encoder)
-        layers = {n if n >= 0 else depth + 1 + n for n in settings.encoder_layers}
+        given = (n or round(2 * depth / 3) for n in settings.encoder_layers)
+        layers = {n if n > 0 else depth + 1 + n for n in given}
         if not layers or not layers <= set(range(1, depth + 1)):
             raise LgfrError(f"--encoder-layers must be from 1 to {depth} for {settings.encoder}.")
         return cls(

@@ -11,12 +11,11 @@ from pyspark.sql import functions as F
 
 from lgfr.console import note, progress
 from lgfr.features.recipe import Recipe
-from lgfr.spark import confine_task, read_parquet, session, task_slots
+from lgfr.spark import TASKS_PER_SLOT, confine_task, read_parquet, session, task_slots
 from lgfr.workspace import Snapshot, Workspace
 
 CHUNK_SECONDS = 120  # about the most work that a crash can lose
 FIRST_CHUNK_PER_SLOT = 512
-_TASKS_PER_SLOT = 12  # enough that cores finish a chunk together and the bar moves
 _FEWEST_TEXTS_PER_TASK = 48
 _HASH_SPACE = 16**12
 
@@ -77,7 +76,7 @@ def _encode_in_chunks(
             chunk = missing.where(F.col("text_hash") >= f"{start:012x}")
             if end < _HASH_SPACE:
                 chunk = chunk.where(F.col("text_hash") < f"{end:012x}")
-            waves = min(_TASKS_PER_SLOT, math.ceil(size / slots / _FEWEST_TEXTS_PER_TASK))
+            waves = min(TASKS_PER_SLOT, math.ceil(size / slots / _FEWEST_TEXTS_PER_TASK))
             encoded = chunk.repartition(slots * waves).select(
                 F.lit(recipe.key).alias("recipe"), "text_hash", vector("text").alias("vector")
             )

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from upath import UPath
 
 from lgfr.features import word_vectors
 from lgfr.features.base import Feature, as_bytes, load_arrays, save_arrays
-from lgfr.features.index import Index
+from lgfr.features.index import UNKNOWN, Index
 from lgfr.features.recipe import Recipe
-from lgfr.features.words import content_words
+from lgfr.features.words import content_words, sentences
+from lgfr.ragged import bounds_of, ranges
 from lgfr.settings import Settings, about, fingerprint
 from lgfr.workspace import Snapshot, Workspace
 
@@ -69,7 +71,8 @@ class Words(Feature):
         from lgfr.spark import training_rows
 
         if not self.file("words.json").exists():
-            words = commonest_words(training_rows(snapshot), self.vocabulary_size)
+            rows, limit = training_rows(snapshot), self.vocabulary_size
+            words = commonest(rows, lambda texts: content_words(texts).flatten(), limit)
             if self.origin:
                 vectors = np.pad(
                     word_vectors.look_up(words, self.origin, self.recipe), ((1, 0), (0, 0))
@@ -79,26 +82,71 @@ class Words(Feature):
         return {}
 
     def column(self, rows: pa.RecordBatch) -> pa.Array:
-        words = content_words(rows["text"])
-        lengths = np.diff(words.offsets.to_numpy())
-        place = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
-        numbers = self.index.numbers(words.flatten())[place < self.max_words]
-        return as_bytes(numbers, np.append(0, np.minimum(lengths, self.max_words).cumsum()))
+        numbers, lengths = self.numbers(rows["text"])
+        return as_bytes(numbers, bounds_of(lengths))
+
+    def numbers(self, texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        words = content_words(texts)
+        bounds = words.offsets.to_numpy()
+        lengths = np.minimum(np.diff(bounds), self.max_words)
+        return self.index.numbers(words.flatten())[ranges(bounds[:-1], lengths)], lengths
+
+    def heaviest(self, weights: np.ndarray, count: int = 8) -> str:
+        """The words with the largest of these weights, one per word number."""
+        best = np.argsort(-weights[1:], kind="stable")[:count]
+        return ", ".join(self.index.names[best[weights[1:][best] > 0]])
 
     def arrays(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        lengths = np.fromiter(map(len, values), np.int32, len(values)) // 4
-        return np.frombuffer(b"".join(values), np.int32), lengths
+        return end_to_end(values)
 
 
-def commonest_words(reviews: DataFrame, limit: int) -> list[str]:
+class Numbered(Feature):
+    """Another column of numbers per review, which shares the folder of a vocabulary."""
+
+    words: Words
+
+    @cached_property
+    def vocabulary(self) -> Words:
+        return self.words.moved_to(UPath(self.folder))
+
+    def located(self, workspace: Workspace, snapshot: Snapshot) -> Self:
+        return self.moved_to(UPath(self.words.located(workspace, snapshot).folder))
+
+    def fit(self, workspace: Workspace, snapshot: Snapshot) -> dict[str, int]:
+        return self.vocabulary.fit(workspace, snapshot)
+
+    def arrays(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return end_to_end(values)
+
+
+class Sentences(Numbered):
+    """Like `Words`, but each sentence's first word is negative. Unknown words are left out."""
+
+    def column(self, rows: pa.RecordBatch) -> pa.Array:
+        split = sentences(rows["text"])
+        numbers, lengths = self.vocabulary.numbers(split.flatten())
+        sentence = np.repeat(np.arange(len(lengths)), lengths)[numbers != UNKNOWN]
+        numbers = numbers[numbers != UNKNOWN]
+        numbers[np.diff(sentence, prepend=-1) > 0] *= -1
+        return as_bytes(numbers, np.searchsorted(sentence, split.offsets.to_numpy()))
+
+
+def end_to_end(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A binary column of int32 lists as (all numbers, each list's length)."""
+    lengths = np.fromiter(map(len, values), np.int32, len(values)) // 4
+    return np.frombuffer(b"".join(values), np.int32), lengths
+
+
+def commonest(
+    reviews: DataFrame, words_of: Callable[[pa.Array], pa.Array], limit: int
+) -> list[str]:
+    """The words that `words_of(texts)` gives most often."""
     from pyspark.sql import functions as F
 
-    counts = reviews.select("text").mapInArrow(_count_words, "values string, counts long")
+    def count(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            yield pa.RecordBatch.from_struct_array(pc.value_counts(words_of(batch["text"])))
+
+    counts = reviews.select("text").mapInArrow(count, "values string, counts long")
     totals = counts.groupBy("values").agg(F.sum("counts").alias("total"))
     return totals.orderBy(F.desc("total"), "values").limit(limit).toArrow()["values"].to_pylist()
-
-
-def _count_words(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        words = content_words(batch["text"]).flatten()
-        yield pa.RecordBatch.from_struct_array(pc.value_counts(words))

@@ -17,13 +17,25 @@ STOP_WORDS = pa.array(
 )
 
 
-def content_words(texts: pa.Array) -> pa.ListArray:
+def content_words(texts: pa.Array, stop_words: pa.Array = STOP_WORDS) -> pa.ListArray:
     """Lower-cased words of each cleaned text, without punctuation or stop words."""
     chunks = pc.ascii_split_whitespace(texts)
     # Regular expressions are slow, so they see each distinct chunk only once.
     distinct = pc.dictionary_encode(chunks.flatten())
-    words = _words_of(distinct.dictionary).take(distinct.indices)
+    words = _words_of(distinct.dictionary, stop_words).take(distinct.indices)
     return pa.ListArray.from_arrays(words.offsets.take(chunks.offsets), words.flatten())
+
+
+def all_words(texts: pa.Array) -> pa.ListArray:
+    return content_words(texts, STOP_WORDS[:0])
+
+
+def sentences(texts: pa.Array) -> pa.ListArray:
+    return pc.split_pattern_regex(texts, r"[.!?]+ ")
+
+
+def clauses(texts: pa.Array) -> pa.ListArray:
+    return pc.split_pattern_regex(texts, r"[.!?,;:]+ |[()]| - |(?i: (but|although|though|while) )")
 
 
 def without_stop_words(texts: pa.Array) -> pa.Array:
@@ -38,13 +50,13 @@ def keep_in_lists(lists: pa.ListArray, keep: np.ndarray) -> pa.ListArray:
     )
 
 
-def _words_of(chunks: pa.Array) -> pa.ListArray:
+def _words_of(chunks: pa.Array, stop_words: pa.Array) -> pa.ListArray:
     chunks = pc.replace_substring(pc.utf8_lower(chunks), "’", "'")
     chunks = pc.replace_substring_regex(chunks, r"'(s|d|m|ll|re|ve)\b", " ")
     # Unicode's classes take milliseconds to compile, which a single request would notice.
     is_ascii = pc.all(pc.string_is_ascii(chunks)).as_py()
     parts = pc.split_pattern_regex(chunks, r"[^a-z0-9']+" if is_ascii else r"[^\pL\pM\pN']+")
     words = pc.replace_substring_regex(pc.utf8_trim(parts.flatten(), "'"), r"^.*n't$", "n't")
-    useless = pc.or_(pc.equal(words, ""), pc.is_in(words, STOP_WORDS))
+    useless = pc.or_(pc.equal(words, ""), pc.is_in(words, stop_words))
     keep = ~useless.to_numpy(zero_copy_only=False)
     return keep_in_lists(pa.ListArray.from_arrays(parts.offsets, words), keep)

@@ -10,7 +10,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["keras", "layers", "tf"]
+__all__ = ["keras", "layers", "text_layers", "tf"]
 
 
 class _Lazy:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import keras
     import tensorflow as tf
 
-    from lgfr.models import layers
+    from lgfr.models.blocks import layers, text_layers
 else:
-    tf, keras, layers = _Lazy("tensorflow"), _Lazy("keras"), _Lazy("lgfr.models.layers")
+    tf, keras = _Lazy("tensorflow"), _Lazy("keras")
+    layers, text_layers = (_Lazy(f"lgfr.models.blocks.{n}") for n in ("layers", "text_layers"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -12,9 +13,12 @@ from upath import UPath
 
 from lgfr.features.base import Batch, load_arrays, save_arrays
 from lgfr.features.index import UNKNOWN
+from lgfr.models.base import Shape
+from lgfr.models.blueprint import Blueprint
+from lgfr.training.examples import Examples
+from lgfr.workspace import SPLITS
 
 UnseenIn = Literal["all", "train"]
-Shape = tuple[int, int]
 
 
 @dataclass
@@ -27,6 +31,11 @@ class History:
     @classmethod
     def of(cls, trained: list[Batch], held_out: list[Batch], shape: Shape) -> History:
         return cls(_pairs(trained, shape), _pairs(held_out, shape))
+
+    @classmethod
+    def of_examples(cls, blueprint: Blueprint, examples: Examples) -> History:
+        train, *held_out = (list(examples.batches(split, blueprint.ids)) for split in SPLITS)
+        return cls.of(train, list(chain(*held_out)), blueprint.training_data().shape)
 
     @cached_property
     def popularity(self) -> np.ndarray:

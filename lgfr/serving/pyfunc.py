@@ -14,13 +14,12 @@ from upath import UPath
 
 from lgfr.data.values import parse_ids
 from lgfr.errors import LgfrError
-from lgfr.models import registry
 from lgfr.models.base import Weights
 from lgfr.models.blueprint import Blueprint
 from lgfr.serving.history import History
 from lgfr.serving.recommender import Recommender
 from lgfr.serving.requests import MOST_LISTED, Request
-from lgfr.serving.scorer import Scorer
+from lgfr.serving.scorer import Scorer, scores_of
 from lgfr.settings import RecommendSettings
 
 _DATA = "lgfr-model"
@@ -78,7 +77,7 @@ def package(
 ) -> None:
     import mlflow.pyfunc
 
-    reads = registry.find(blueprint.name).reads
+    reads = blueprint.reads
     example = {
         name: [text] for name, text in _EXAMPLE.items() if name != "text" or reads == "review"
     }
@@ -91,21 +90,21 @@ def package(
             loader_module=__name__,
             data_path=f"{staging}/{_DATA}",
             code_paths=[str(Path(__file__).parents[1])],
-            signature=_signature(reads),
+            signature=_signature(blueprint),
             input_example=pd.DataFrame(example),
             pip_requirements=[_pin(name) for name in sorted({*_PACKAGES, *blueprint.packages()})],
             metadata={"model": blueprint.name, "reads": reads, "snapshot": blueprint.snapshot},
         )
 
 
-def _signature(reads: str) -> Any:
+def _signature(blueprint: Blueprint) -> Any:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
     from mlflow.types.schema import AnyType
 
-    flags = [ColSpec("boolean", name) for name in ("unknown_user", "unknown_item", "empty_text")]
-    outputs = Schema([ColSpec("double", "prediction"), *flags])
-    if reads == "review":
+    kinds = {pa.bool_(): "boolean", pa.float64(): "double"}
+    outputs = Schema([ColSpec(kinds[field.type], field.name) for field in scores_of(blueprint)])
+    if blueprint.reads == "review":
         return ModelSignature(Schema([ColSpec("string", name) for name in _EXAMPLE]), outputs)
     inputs = [
         ColSpec("string", "user_id"),

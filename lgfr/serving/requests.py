@@ -59,7 +59,8 @@ def _supplied(rows: pd.DataFrame) -> dict[str, pa.Array] | None:
                 f"reviews must be a list of {{user_id, item_id, rating, text}}: {error}."
             ) from None
         for review in checked:
-            if review.user_id is None and str(review.item_id) != row.get("item_id"):
+            theirs, own = _texts([review.item_id, row.get("item_id")], "item_id").to_pylist()
+            if review.user_id is None and (theirs is None or theirs != own):
                 review.user_id = row["user_id"]
             reviews.append(msgspec.structs.asdict(review))
     if not reviews:

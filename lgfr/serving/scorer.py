@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from lgfr.data.cleaning import clean_text, titled
-from lgfr.data.values import as_text, format_scale, parse_ids, parse_numbers
+from lgfr.data.values import as_text, format_scale, is_blank, on_scale, parse_ids, parse_numbers
 from lgfr.errors import LgfrError
 from lgfr.features.base import Batch
 from lgfr.features.index import UNKNOWN, Ids, Index
 from lgfr.features.vectors import Vectors
+from lgfr.intervals import bounds
 from lgfr.models import registry
 from lgfr.models.blueprint import Blueprint, batch_of, columns_of, load_weights
 from lgfr.serving.history import History
@@ -35,12 +36,17 @@ _ROWS_AT_ONCE = 1024
 Columns = Mapping[str, pa.Array]
 
 
+def scores_of(blueprint: Blueprint) -> pa.Schema:
+    """The columns that a model gives."""
+    ends = [(name, pa.float64()) for name in ("lower", "upper") if blueprint.interval]
+    return pa.schema([*SCORES, *ends])
+
+
 class Scorer:
-    def __init__(self, folder: UPath) -> None:
-        self.folder = folder
-        self.blueprint = Blueprint.load(folder)
+    def __init__(self, folder: UPath, blueprint: Blueprint | None = None) -> None:
+        self.folder, self.blueprint = folder, blueprint or Blueprint.load(folder)
         self.model = self.blueprint.build(load_weights(folder))
-        self.reads = registry.find(self.blueprint.name).reads
+        self.reads, self.schema = self.blueprint.reads, scores_of(self.blueprint)
 
     @staticmethod
     @lru_cache(maxsize=2)
@@ -68,7 +74,7 @@ class Scorer:
         """Score rows as the `reviews` table has them."""
         starts = range(0, len(rows), _ROWS_AT_ONCE)
         return pa.Table.from_batches(
-            [self._score(rows.slice(s, _ROWS_AT_ONCE)) for s in starts], SCORES
+            [self._score(rows.slice(s, _ROWS_AT_ONCE)) for s in starts], self.schema
         )
 
     def cleaned(self, columns: Columns, with_text: bool = True) -> pa.RecordBatch:
@@ -90,20 +96,20 @@ class Scorer:
 
     def encode_supplied(self, columns: Columns) -> pa.RecordBatch:
         """Raw reviews, checked and encoded for `knowing`. A rating may be missing."""
-        if self.reads != "profiles":
+        if not self.model.overrides("with_reviews"):
             raise LgfrError(
                 f"{self.blueprint.name} builds no profiles from reviews. "
                 f"Leave them out, or use {registry.RECOMMENDER}."
             )
-        ratings, (low, high) = parse_numbers(columns["rating"]), self.blueprint.scale
+        ratings, given = parse_numbers(columns["rating"]), as_text(columns["rating"])
         if len(ratings) > MOST_SUPPLIED_REVIEWS:
             raise LgfrError(
                 f"More than {MOST_SUPPLIED_REVIEWS:,} reviews were supplied. Add them with "
                 "`lgfr preprocess --append`, and train again."
             )
-        if len(wrong := ratings[(ratings < low) | (ratings > high)]):
+        if len(wrong := given.filter(~on_scale(ratings, self.blueprint.scale) & ~is_blank(given))):
             raise LgfrError(
-                f"A supplied review has the rating {wrong[0]:g}. "
+                f"A supplied review has the rating {wrong[0].as_py()}. "
                 f"This model's scale is {format_scale(self.blueprint.scale)}."
             )
         rows = self.cleaned(columns)
@@ -122,9 +128,11 @@ class Scorer:
         wiser = copy.copy(self)
         wiser.blueprint = msgspec.structs.replace(self.blueprint, features=features)
         data, ids = wiser.blueprint.training_data(), self.batch(reviews, wiser.blueprint.ids)
-        wiser.history = self.history.with_reviews(ids, (data.users, data.items))
+        wiser.history = self.history.with_reviews(ids, data.shape)
         fresh = reviews.filter(pa.array(self._are_fresh(ids["user"], ids["item"])))
-        batch = self.batch(fresh, features) | {"rating": fresh["rating"].to_numpy(False)}
+        batch = self.batch(fresh, wiser.blueprint.row_features) | {
+            "rating": fresh["rating"].to_numpy(False)
+        }
         wiser.model = self.model.with_reviews(batch, data)
         return wiser
 
@@ -148,4 +156,6 @@ class Scorer:
             batch["item"] == UNKNOWN,
             pc.equal(rows["text"], "") if self.reads == "review" else np.zeros(len(rows), bool),
         ]
-        return pa.RecordBatch.from_arrays(scores, schema=SCORES)
+        if self.blueprint.interval:
+            scores += bounds(scores[0], self.blueprint.interval, self.blueprint.scale)
+        return pa.RecordBatch.from_arrays(scores, schema=self.schema)

@@ -23,9 +23,9 @@ from lgfr.evaluation.ranking_job import rank
 from lgfr.evaluation.scoring import errors_by_split, score
 from lgfr.metrics import relevant_rating
 from lgfr.models.blueprint import Blueprint
+from lgfr.serving.registered import Registered
 from lgfr.settings import EvaluateSettings, FileSettings, MetadataSettings, RankingSettings
 from lgfr.spark import reachable, read_parquet, session
-from lgfr.stages.registered import Registered
 from lgfr.stages.results import model_result
 from lgfr.training.export import reviews_with_features
 from lgfr.workspace import Workspace
@@ -43,18 +43,15 @@ def evaluate(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any]:
         )
     if ranking.clicks or MetadataSettings.of(values).items:
         model.require_ranking()
-    snapshot, blueprint = (
-        workspace.snapshot(model.version.tags["snapshot"]),
-        Blueprint.load(model.folder),
-    )
+    snapshot, blueprint = workspace.snapshot(model.version.tags["snapshot"]), model.blueprint
     note(f"Evaluating {model.uri} on snapshot {snapshot.id}")
     result, spark = model_result(model.tracker, model.version), session()
     with workspace.scratch(f"evaluate-{uuid.uuid4().hex}") as scratch:
         folder = reachable(model.folder, scratch)
-        if ranking.ranking and model.entry.reads != "review":
+        if ranking.ranking and model.reads != "review":
             result["ranking"] = _ranking(snapshot.read(spark), blueprint, folder, values)
         reviews = reviews_with_features(workspace, snapshot, blueprint.scoring_features)
-        scored = score(reviews.where("split != 'train'"), folder)
+        scored = score(reviews.where("split != 'train'"), blueprint, folder)
         if output:
             scored.write.parquet(str(output))
             scored = read_parquet(spark, scored.schema, output)

@@ -15,9 +15,9 @@ from lgfr.explanation.recommendation import explain_recommendation
 from lgfr.explanation.review import explain_review
 from lgfr.features.index import UNKNOWN
 from lgfr.models.registry import RECOMMENDER
+from lgfr.serving.registered import Registered
 from lgfr.settings import ExplainSettings, ModelChoice
 from lgfr.spark import session
-from lgfr.stages.registered import Registered
 from lgfr.workspace import Workspace, write_atomically
 
 _MOST_REVIEWS = 500  # of the user's and of the item's, newest first
@@ -30,10 +30,10 @@ def explain(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any]:
         raise LgfrError("Say which pair to explain, with --user ID and --item ID.")
     page = new_path(settings.output) if settings.output else None
     model = Registered(workspace, settings.model) if settings.model else None
-    if text is None and (model is None or model.entry.reads == "review"):
+    if text is None and (model is None or model.reads == "review"):
         text = _stored_review(workspace, user, item)
     model = model or Registered(workspace, RECOMMENDER if text is None else ModelChoice().model)
-    scorer, reads_review = model.scorer, model.entry.reads == "review"
+    scorer, reads_review = model.scorer, model.reads == "review"
     if reads_review and text is None:
         raise LgfrError(
             f"{model.uri} explains a review, and {workspace} has none by {user} of {item}. "

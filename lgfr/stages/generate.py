@@ -6,16 +6,13 @@ import uuid
 from typing import Any
 
 from lgfr.data.generate import generate_lines
-from lgfr.errors import LgfrError
+from lgfr.data.output import new_path
 from lgfr.settings import GenerateSettings
-from lgfr.workspace import locate
 
 
 def generate(values: dict[str, Any]) -> dict[str, Any]:
     settings = GenerateSettings.of(values)
-    output = locate(settings.output)
-    if output.exists():
-        raise LgfrError(f"{output} exists already. Delete it, or give --output a new path.")
+    output = new_path(settings.output)
     output.parent.mkdir(parents=True, exist_ok=True)
     draft = output.with_name(f".{uuid.uuid4().hex}-{output.name}")
     try:

@@ -14,13 +14,18 @@ def models(values: dict[str, Any]) -> dict[str, Any]:
     chosen = ListSettings.of(values).model
     entries = [registry.find(chosen)] if chosen else registry.MODELS
     listed: list[dict[str, Any]] = [
-        {"name": e.name, "family": e.family, "reads": e.reads, "summary": e.summary}
-        for e in entries
+        {key: value for key, value in entry._asdict().items() if key != "path"} for entry in entries
     ]
     if chosen:
+        model = entries[0].load()
         listed[0]["settings"] = [
-            {"name": field.name, "default": field.default, "about": description(field)}
-            for group in entries[0].load().settings_groups
+            {
+                "name": field.name,
+                "default": model.defaults.get(field.name, field.default),
+                "paper": model.paper.get(field.name),
+                "about": description(field),
+            }
+            for group in model.settings_groups
             for field in msgspec.structs.fields(group)
         ]
     return {"models": listed}

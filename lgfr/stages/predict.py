@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import Accumulator
@@ -21,14 +20,13 @@ from lgfr.data.columns import PAIRS, UNRATED_REVIEWS, unique_names
 from lgfr.data.output import Output
 from lgfr.data.sources import find_sources, show_sources
 from lgfr.data.staging import Piece, conform, stage
-from lgfr.data.values import parse_numbers
+from lgfr.data.values import on_scale, parse_numbers
 from lgfr.errors import LgfrError
-from lgfr.serving.scorer import SCORES, Scorer
+from lgfr.serving.registered import Registered
+from lgfr.serving.scorer import SCORES, Scorer, scores_of
 from lgfr.settings import FileSettings, PredictSettings
-from lgfr.stages.registered import Registered
 from lgfr.workspace import Workspace
 
-_TASKS_PER_SLOT = 12
 _ROWS_PER_TASK = {"review": (48, 20_000), "other": (50_000, 1_000_000)}  # fewest and most
 _FLAGS = SCORES.names[1:]
 
@@ -40,7 +38,7 @@ def predict(
     if not settings.output:
         raise LgfrError("Say where the scored rows go, such as --output scored.csv.")
     output, model = Output.at(settings.output), Registered(workspace, settings.model)
-    reads_review = model.entry.reads == "review"
+    reads_review = model.reads == "review"
     sources = find_sources(
         inputs, FileSettings.of(values), UNRATED_REVIEWS if reads_review else PAIRS
     )
@@ -53,6 +51,7 @@ def predict(
             spark.reachable(model.folder, draft),
             supplied,
             own,
+            scores_of(model.blueprint),
             any("rating" in source.columns for source in sources),
             output,
             draft,
@@ -61,7 +60,7 @@ def predict(
         note(f"Scoring {total:,} rows with {model.uri}")
         fewest, most = _ROWS_PER_TASK["review" if reads_review else "other"]
         size = min(
-            most, max(fewest, math.ceil(total / spark.task_slots(session) / _TASKS_PER_SLOT))
+            most, max(fewest, math.ceil(total / spark.task_slots(session) / spark.TASKS_PER_SLOT))
         )
         pieces = [cut for piece in pieces for cut in piece.cut(size)]
         tasks = session.sparkContext.parallelize(pieces, math.ceil(total / size) or 1)
@@ -80,6 +79,7 @@ class _Scoring:
     model_folder: UPath
     supplied: pa.RecordBatch | None
     own: pa.Schema
+    scores: pa.Schema
     has_ratings: bool
     output: Output
     draft: UPath
@@ -87,7 +87,8 @@ class _Scoring:
 
     @property
     def added(self) -> pa.Schema:
-        return SCORES.insert(1, pa.field("gap", pa.float64())) if self.has_ratings else SCORES
+        gap = pa.field("gap", pa.float64())
+        return self.scores.insert(1, gap) if self.has_ratings else self.scores
 
     @property
     def schema(self) -> pa.Schema:
@@ -107,9 +108,9 @@ class _Scoring:
             used = set(piece.source.columns.values()) & set(rows.column_names)
             columns = piece.source.review_columns({n: rows[n].combine_chunks() for n in used})
             scores = scorer.score_raw(columns)
-            ratings, (low, high) = parse_numbers(columns["rating"]), scorer.blueprint.scale
+            ratings = parse_numbers(columns["rating"])
             gaps = ratings - scores["prediction"].to_numpy()
-            off_scale = np.logical_not((ratings >= low) & (ratings <= high))
+            off_scale = ~on_scale(ratings, scorer.blueprint.scale)
             scores = scores.append_column("gap", pa.array(gaps, mask=off_scale))
             counts.update({flag: pc.sum(scores[flag]).as_py() for flag in _FLAGS})
         else:

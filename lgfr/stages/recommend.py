@@ -18,13 +18,12 @@ from lgfr.data.output import Output
 from lgfr.data.values import parse_ids
 from lgfr.errors import LgfrError
 from lgfr.serving.recommender import RECOMMENDATIONS, Recommender
+from lgfr.serving.registered import Registered
 from lgfr.serving.scorer import Scorer
 from lgfr.settings import RecommendSettings
-from lgfr.stages.registered import Registered
 from lgfr.workspace import Workspace
 
 MOST_ROWS_SHOWN = 100_000
-_TASKS_PER_SLOT = 12
 _ROWS_AT_ONCE = 100_000
 
 
@@ -99,7 +98,7 @@ def _on_spark(
         done.add(bounds[1] - bounds[0])
         return parts, sum(sizes)
 
-    tasks = spark.task_slots(session) * _TASKS_PER_SLOT
+    tasks = spark.task_slots(session) * spark.TASKS_PER_SLOT
     ranges = [(users * task // tasks, users * (task + 1) // tasks) for task in range(tasks)]
     with progress("Recommending", lambda: (min(done.value, users), users)):
         written = session.sparkContext.parallelize(ranges, tasks).map(write).collect()

@@ -4,35 +4,31 @@ from __future__ import annotations
 
 import os
 import tempfile
-import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from upath import UPath
+import msgspec
 
 from lgfr.console import note
 from lgfr.errors import LgfrError
+from lgfr.experiments.trials import Trials
 from lgfr.models import registry
-from lgfr.models.base import SingleMachineModel
-from lgfr.models.blueprint import Blueprint, features_of, settings_of
+from lgfr.models.blueprint import Blueprint, load_weights
+from lgfr.models.fusion.ensemble import EnsembleSettings, Member
 from lgfr.serving.history import History
 from lgfr.serving.pyfunc import package
-from lgfr.settings import ModelChoice, RefitSettings, TrainSettings, fingerprint
+from lgfr.serving.registered import Registered
+from lgfr.settings import ModelChoice, RefitSettings, TrainSettings
 from lgfr.stages.results import model_result
-from lgfr.training.export import export
-from lgfr.training.fitting import baseline_errors, fit_here, fit_network
+from lgfr.training.fitting import baseline_errors
 from lgfr.training.job import Job, Metrics
 from lgfr.training.launch import launch
 from lgfr.training.loop import Trainer
+from lgfr.training.plan import Plan, Start
 from lgfr.training.team import Team, started_by_horovodrun
 from lgfr.training.tracking import Tracker, model_uri
-from lgfr.workspace import HELD_OUT, SPLITS, Workspace, remove
-
-Start = Callable[[Job], None]
+from lgfr.workspace import HELD_OUT, Workspace, remove
 
 
 def train(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any] | None:
@@ -67,32 +63,29 @@ def train(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any] | None
 def _train(workspace: Workspace, values: dict[str, Any], start_workers: Start) -> dict[str, Any]:
     if not RefitSettings.of(values).refit:
         return Training(workspace, values).run(start_workers)
+    if ModelChoice.of(values).model == registry.ENSEMBLE:
+        raise LgfrError("An ensemble is weighted on validation rows, so it cannot be refitted.")
     tested, tracker = Training(workspace, values | {"promote": False}), Tracker(workspace)
-    if not tracker.trained_as(tested.key):
+    if not (versions := tracker.trained_as(tested.key)):
         note("No version has these settings yet, so the usual training comes first.")
-        tested.run(start_workers)
-    source = tracker.trained_as(tested.key)[0]
+        versions = [tracker.resolve(tested.run(start_workers)["model_uri"])]
+    source = Registered(workspace, model_uri(versions[0]))
     if tested.is_network:
-        values = values | {
-            "epochs": int(tracker.client.get_run(source.run_id).data.metrics["best_epoch"])
-        }
-    note(f"Refitting {model_uri(source)} on all rows")
-    return Training(workspace, values, refit_of=model_uri(source)).run(start_workers)
+        metrics = tracker.client.get_run(source.version.run_id).data.metrics
+        values = values | {"epochs": int(metrics["best_epoch"])}
+    note(f"Refitting {source.uri} on all rows")
+    return Training(workspace, values, source).run(start_workers)
 
 
-class Training:
-    def __init__(self, workspace: Workspace, values: dict[str, Any], refit_of: str = "") -> None:
-        self.workspace, self.refit_of = workspace, refit_of
-        self.settings, self.model = TrainSettings.of(values), ModelChoice.of(values).model
-        self.model_class = registry.find(self.model).load()
-        self.values = settings_of(self.model, values)
-        self.snapshot = replace(workspace.snapshot(), holds_out=not refit_of)
-        self.features = features_of(self.model, self.values, workspace, self.snapshot)
+class Training(Plan):
+    """A plan that ends in the registry."""
+
+    def __init__(
+        self, workspace: Workspace, values: dict[str, Any], refit_of: Registered | None = None
+    ) -> None:
+        super().__init__(workspace, values, _members(workspace, values), holds_out=not refit_of)
+        self.settings, self.refit_of = TrainSettings.of(values), refit_of
         self.name = self.settings.register_as or self.model
-        self.is_network = not issubclass(self.model_class, SingleMachineModel)
-        self.workers = (self.settings.workers or 1) if self.is_network else 1
-        parts = [self.snapshot.key, self.model, self.values, [f.key for f in self.features]]
-        self.key = fingerprint(parts, self.settings.seed, self.workers)
         self.folder = workspace.root / "runs" / f"{self.name}-{self.key}"
 
     def finished_before(self) -> dict[str, Any] | None:
@@ -107,81 +100,54 @@ class Training:
                 return model_result(tracker, version)
         return None
 
-    def prepare(self, folder: UPath) -> Job:
-        """Make sure of the features, and export the examples."""
-        for feature in self.features:
-            feature.require(self.workspace, self.snapshot)
-        examples = export(self.workspace, self.snapshot, self.features, self.workers)
-        if self.snapshot.holds_out and not all(map(examples.rows, HELD_OUT)):
-            raise LgfrError(
-                "No user has the three reviews that training, validation and test need. "
-                "Preprocess more reviews, or lower --min-words."
-            )
-        made = self.snapshot.preprocessing()
-        blueprint = Blueprint(
-            self.model,
-            self.values,
-            self.features,
-            self.snapshot.id,
-            examples.mean(),
-            tuple(made["summary"]["rating_scale"]),
-            made["settings"]["with_title"],
-        )
-        return Job(str(folder), blueprint, examples, self.settings.seed, self.workers)
-
     def run(self, start_workers: Start = launch) -> dict[str, Any]:
         self.workspace.tracking_uri()
         job, tracker = self.prepare(self.folder), Tracker(self.workspace)
         with self.workspace.lock("training with these settings", self.folder):
-            with tracker.run(self.name, self._params(), job.file("run-id")) as run_id:
-                began = time.monotonic()
-                if self.is_network:
-                    weights, metrics = fit_network(job, start_workers, tracker, run_id)
-                else:
-                    weights, metrics = fit_here(job.blueprint, job.examples)
-                tracker.log(run_id, {"training_seconds": time.monotonic() - began})
-                tracker.log_errors(run_id, metrics)
-                baseline = baseline_errors(job.blueprint, job.examples)
+            with tracker.run(self.name, self.params(), job.file("run-id")) as run_id:
+                blueprint, weights, metrics, _ = self.fit(job, start_workers, tracker, run_id)
+                if self.refit_of:  # which has no validation rows to calibrate on
+                    interval = self.refit_of.blueprint.interval
+                    blueprint = msgspec.structs.replace(blueprint, interval=interval)
+                baseline = baseline_errors(blueprint, job.examples)
                 tracker.log_errors(run_id, baseline, f"{registry.BASELINE}_")
                 self.workspace.pin(self.snapshot)
                 with tempfile.TemporaryDirectory() as staging:
-                    packaged = Path(staging) / "model"
-                    package(job.blueprint, weights, _history(job), packaged)
-                    version = tracker.register(self.name, run_id, packaged, self._tags(metrics))
+                    packaged, tags = Path(staging) / "model", self._tags(blueprint, metrics)
+                    ranks = blueprint.reads != "review"
+                    history = History.of_examples(blueprint, job.examples) if ranks else None
+                    package(blueprint, weights, history, packaged)
+                    version = tracker.register(self.name, run_id, packaged, tags)
                 is_champion, why = tracker.crown(version, self.settings.promote)
             remove(self.folder)
         note(why)
         return model_result(tracker, version) | {"champion": is_champion}
 
-    def _tags(self, metrics: Metrics) -> dict[str, Any]:
+    def _tags(self, blueprint: Blueprint, metrics: Metrics) -> dict[str, Any]:
         tags = {"model": self.model, "snapshot": self.snapshot.id, "training": self.key}
+        tags["reads"] = blueprint.reads
         if self.refit_of:
-            return tags | {"refit_of": self.refit_of, "test_score": "none"}
+            return tags | {"refit_of": self.refit_of.uri, "test_score": "none"}
         return tags | {f"{split}_rmse": metrics[split]["rmse"] for split in HELD_OUT}
 
-    def _params(self) -> dict[str, Any]:
-        params = self.values | {
-            "model": self.model,
-            "seed": self.settings.seed,
-            "workers": self.workers,
-            "refit": bool(self.refit_of),
-            "snapshot": self.snapshot.id,
-            "reviews_version": self.snapshot.version,
-            "features_version": self.workspace.features.version(),
-        }
-        params |= (self.snapshot.table.record(self.snapshot.version) or {}).get("settings", {})
-        params |= {f"{feature.name}_feature": feature.key for feature in self.features}
-        if self.is_network:
-            params |= {
-                "global_batch_size": self.workers * self.values["batch_size"],
-                "rate_scaling": 1,
-            }
-        return params
 
-
-def _history(job: Job) -> History | None:
-    if registry.find(job.blueprint.name).reads == "review":
+def _members(workspace: Workspace, values: dict[str, Any]) -> list[Member] | None:
+    """A model's name that has no champion on this snapshot is trained now, with its defaults."""
+    if ModelChoice.of(values).model != registry.ENSEMBLE:
         return None
-    data = job.blueprint.training_data()
-    train, *held_out = (list(job.examples.batches(split, job.blueprint.ids)) for split in SPLITS)
-    return History.of(train, list(chain(*held_out)), (data.users, data.items))
+    snapshot, trials, members = workspace.snapshot().id, Trials(workspace), []
+    for name in dict.fromkeys(EnsembleSettings.of(values).members):
+        is_model = name in [entry.name for entry in registry.MODELS]
+        champion = trials.tracker.champion(name) if is_model else None
+        if is_model and not (champion and champion.tags.get("snapshot") == snapshot):
+            members.append(trials.run(name, {"model": name, "seed": values.get("seed")}).member())
+            continue
+        model = Registered(workspace, name)
+        if model.version.tags["snapshot"] != snapshot or "refit_of" in model.version.tags:
+            raise LgfrError(
+                f"{model.uri} saw another snapshot or all rows, so it may know this snapshot's "
+                "validation rows. Train it again, without --refit."
+            )
+        weights = load_weights(model.folder)
+        members.append(Member(model.uri, model.version.run_id, model.blueprint, weights))
+    return members

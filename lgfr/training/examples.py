@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from upath import UPath
@@ -41,13 +42,21 @@ class Examples(msgspec.Struct, frozen=True):
         """The splits to score; none in a refit."""
         return [split for split in HELD_OUT if self.rows(split)]
 
+    def without(self, split: str) -> Examples:
+        return msgspec.structs.replace(self, parts=[p for p in self.parts if p.split != split])
+
+    def order(self, split: str) -> np.ndarray:
+        """Sorts a split's rows by `row_key`, whatever the features and the number of files."""
+        keys = pa.concat_tables(self._tables(split, ["row"]))["row"]
+        return np.argsort(keys.to_numpy(), kind="stable")
+
     def mean(self) -> float:
         return sum(part.rating_sum for part in self.of("train")) / self.rows("train")
 
     def load(self, split: str, features: list[Any], most_rows: int | None = None) -> Batch:
         """A split in memory: all of it, or the first rows, which are a random sample."""
         tables: list[pa.Table] = []
-        for table in self._tables(split, features):
+        for table in self._tables(split, _columns(features)):
             tables.append(table)
             if most_rows is not None and sum(map(len, tables)) >= most_rows:
                 break
@@ -55,12 +64,16 @@ class Examples(msgspec.Struct, frozen=True):
 
     def batches(self, split: str, features: list[Any]) -> Iterator[Batch]:
         """A split, one file at a time."""
-        return (_batch(table, features) for table in self._tables(split, features))
+        return (_batch(table, features) for table in self._tables(split, _columns(features)))
 
-    def _tables(self, split: str, features: list[Any]) -> Iterator[pa.Table]:
+    def _tables(self, split: str, columns: list[str]) -> Iterator[pa.Table]:
         for part in self.of(split):
             with (UPath(self.folder) / part.name).open("rb") as file:
-                yield pq.read_table(file, columns=["rating", *(f.name for f in features)])
+                yield pq.read_table(file, columns=columns)
+
+
+def _columns(features: list[Any]) -> list[str]:
+    return ["rating", *(feature.name for feature in features)]
 
 
 def _batch(table: pa.Table, features: list[Any]) -> Batch:

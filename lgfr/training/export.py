@@ -14,7 +14,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import TaskContext
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from upath import UPath
 
@@ -33,7 +33,7 @@ _ROW_GROUP_BYTES = 8 << 20  # Petastorm holds and shuffles whole row groups
 def export(workspace: Workspace, snapshot: Snapshot, features: list[Any], workers: int) -> Examples:
     """The number of files is a multiple of `workers`, so that all get equal shares."""
     parts = workers * math.ceil(min(snapshot.rows() / _ROWS_PER_PART, _MOST_PARTS) / workers)
-    key = fingerprint([(feature.name, feature.key) for feature in features], parts)
+    key = fingerprint([(feature.name, feature.key) for feature in features], "row", parts)
     folder = workspace.root / "examples" / snapshot.key / key
     manifest = folder / "examples.json"
     if not manifest.exists():
@@ -41,11 +41,15 @@ def export(workspace: Workspace, snapshot: Snapshot, features: list[Any], worker
         rows = reviews_with_features(workspace, snapshot, features).repartition(
             parts, "user_id", "item_id"
         )
-        rows = rows.sortWithinPartitions(F.xxhash64("user_id", "item_id"), "user_id", "item_id")
+        rows = rows.withColumn("row", row_key()).sortWithinPartitions("row", "user_id", "item_id")
         written = rows.mapInArrow(partial(_write_part, features, folder), "part binary").collect()
         listed = [msgspec.json.decode(row.part, type=Part) for row in written]
         write_atomically(manifest, msgspec.json.encode(listed))
     return Examples(str(folder), msgspec.json.decode(manifest.read_bytes(), type=list[Part]), parts)
+
+
+def row_key() -> Column:
+    return F.xxhash64("user_id", "item_id")
 
 
 def reviews_with_features(
@@ -71,7 +75,9 @@ def _write_part(
         }
         for batch in batches:
             ratings = batch["rating"].cast(pa.float32(), safe=False)
-            examples = pa.table(columns_of(features, batch) | {"rating": ratings})
+            examples = pa.table(
+                columns_of(features, batch) | {"rating": ratings, "row": batch["row"]}
+            )
             for split, write in writers.items():
                 chosen = examples.filter(pc.equal(batch["split"], split))
                 write(chosen)

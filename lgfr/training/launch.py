@@ -17,9 +17,10 @@ import psutil
 from pyspark import BarrierTaskContext, SparkContext
 
 from lgfr import spark
-from lgfr.errors import LgfrError, message_in
+from lgfr.errors import Diverged, LgfrError, message_in
 from lgfr.training import team
 from lgfr.training.job import Job
+from lgfr.training.loop import Trainer
 
 _LOOPBACK = "127.0.0.1"
 
@@ -29,8 +30,7 @@ def launch(job: Job) -> None:
     folder, workers = job.folder, job.workers
     if workers > 1:
         team.require_horovod()
-    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    if submitted or (SparkContext._active_spark_context and not spark.is_local(spark.session())):
+    if _belongs_on_executors():
         failure = _on_executors(folder, workers)
     else:
         with team.rendezvous(_LOOPBACK) if workers > 1 else nullcontext(0) as port:
@@ -38,7 +38,20 @@ def launch(job: Job) -> None:
             places = [team.worker_environment(r, hosts, port, interface) for r in range(workers)]
             failure = _run_workers(folder, places)
     if failure:
-        raise LgfrError(failure)
+        raise (Diverged if "stopped being finite" in failure else LgfrError)(failure)
+
+
+def launch_quickly(job: Job) -> None:
+    """For many trainings in a row: a lone worker runs in this process, which spares its start."""
+    if job.workers > 1 or _belongs_on_executors():
+        launch(job)
+    else:
+        Trainer(job, team.Team()).run()
+
+
+def _belongs_on_executors() -> bool:
+    on_cluster = SparkContext._active_spark_context and not spark.is_local(spark.session())
+    return bool(on_cluster) or "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 def _on_executors(folder: str, workers: int) -> str:

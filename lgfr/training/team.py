@@ -54,25 +54,30 @@ class Team:
         tensor = tf.convert_to_tensor(tensor)
         return self._hvd.allreduce(tensor, op=self._hvd.Sum) if self.size > 1 else tensor
 
-    def sum_gradients(self, gradients: list[Any], most_rows: int) -> list[Any]:
+    def sum_gradients(self, gradients: list[Any], most_rows: list[int | None]) -> list[Any]:
         """All gradients travel in one buffer, since each exchange makes every worker wait.
 
-        Of an id table only the batch's rows travel, at most `most_rows`, each worker's in its own
-        stretch. The rest of a stretch is zeros for row 0, the unknown id, which they leave alone.
+        Of a table only the batch's rows travel. If they are at most `most_rows`, each worker's go
+        into its own stretch of the buffer, whose rest is zeros for row 0, which they leave alone.
+        Without such a bound they are gathered apart.
         """
         if self.size == 1:
             return gradients
-        sent = [
-            self._in_own_stretch(g, most_rows) if isinstance(g, tf.IndexedSlices) else g
-            for g in gradients
-        ]
-        fused = self.sum(tf.concat([tf.reshape(part, (-1,)) for part in sent], axis=0))
-        pieces = tf.split(fused, [part.shape.num_elements() for part in sent])
-        summed = [tf.reshape(piece, part.shape) for piece, part in zip(pieces, sent, strict=True)]
-        return [
-            _as_slices(total) if isinstance(gradient, tf.IndexedSlices) else total
-            for gradient, total in zip(gradients, summed, strict=True)
-        ]
+        summed, sent = list(gradients), {}
+        for number, (gradient, most) in enumerate(zip(gradients, most_rows, strict=True)):
+            if not isinstance(gradient, tf.IndexedSlices):
+                sent[number] = gradient
+            elif most:
+                sent[number] = self._in_own_stretch(gradient, most)
+            else:
+                summed[number] = _as_slices(self._hvd.allgather(_with_ids(gradient)))
+        fused = self.sum(tf.concat([tf.reshape(part, (-1,)) for part in sent.values()], axis=0))
+        pieces = tf.split(fused, [part.shape.num_elements() for part in sent.values()])
+        for (number, part), piece in zip(sent.items(), pieces, strict=True):
+            total = tf.reshape(piece, part.shape)
+            is_table = isinstance(gradients[number], tf.IndexedSlices)
+            summed[number] = _as_slices(total) if is_table else total
+        return summed
 
     def adopt_first(self, variables: list[tf.Variable]) -> None:
         """Give every worker rank 0's values."""
@@ -88,11 +93,15 @@ class Team:
         return self._hvd.allgather(tf.constant(sent), name="message").numpy().tobytes().decode()
 
     def _in_own_stretch(self, gradient: tf.IndexedSlices, most_rows: int) -> tf.Tensor:
-        ids = tf.stack([gradient.indices // _ID_BASE, gradient.indices % _ID_BASE], axis=1)
-        rows = tf.concat([tf.cast(ids, tf.float32), gradient.values], axis=1)
+        rows = _with_ids(gradient)
         before, total = self.rank * most_rows, self.size * most_rows
         rows = tf.pad(rows, [[before, total - before - tf.shape(rows)[0]], [0, 0]])
         return tf.ensure_shape(rows, (total, gradient.values.shape[1] + 2))
+
+
+def _with_ids(gradient: tf.IndexedSlices) -> tf.Tensor:
+    ids = tf.stack([gradient.indices // _ID_BASE, gradient.indices % _ID_BASE], axis=1)
+    return tf.concat([tf.cast(ids, tf.float32), gradient.values], axis=1)
 
 
 def _as_slices(rows: tf.Tensor) -> tf.IndexedSlices:

@@ -17,7 +17,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from upath import UPath
 
 from lgfr.errors import LgfrError
-from lgfr.models.registry import MODELS
+from lgfr.models.registry import MODELS, find
 from lgfr.workspace import HELD_OUT, Workspace, write_atomically
 
 CHAMPION = "champion"
@@ -35,14 +35,17 @@ class Tracker:
         self.client = MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
 
     @contextmanager
-    def run(self, name: str, params: dict[str, Any], id_file: UPath) -> Iterator[str]:
+    def run(
+        self, name: str, params: dict[str, Any], id_file: UPath, parent: str | None = None
+    ) -> Iterator[str]:
         """Open a run, or reopen the interrupted one whose id is in `id_file`."""
         run_id = id_file.read_text() if id_file.exists() else None
         if run_id and self._optional(self.client.get_run, run_id):
             self.client.restore_run(run_id)
             self.client.update_run(run_id, "RUNNING")
         else:
-            run_id = self.client.create_run(self._experiment(), run_name=name).info.run_id
+            tags = {"mlflow.parentRunId": parent} if parent else {}
+            run_id = self.client.create_run(self._experiment(), None, tags, name).info.run_id
             self.client.log_batch(run_id, params=[Param(k, str(v)) for k, v in params.items()])
             write_atomically(id_file, run_id.encode())
         try:
@@ -88,7 +91,7 @@ class Tracker:
 
     def crown(self, version: ModelVersion, promote: bool) -> tuple[bool, str]:
         """Move `champion` if the version earns it. Returns whether it holds the alias, and why."""
-        holder = self._optional(self.client.get_model_version_by_alias, version.name, CHAMPION)
+        holder = self.champion(version.name)
         if holder is None or str(holder.version) == str(version.version):
             moves, why = True, "it is the first"
         elif promote:
@@ -104,6 +107,9 @@ class Tracker:
             self.client.set_registered_model_alias(version.name, CHAMPION, version.version)
             return True, f"Version {version.version} is the champion: {why}."
         return False, f"The champion stays version {holder.version}: {why}."
+
+    def champion(self, name: str) -> ModelVersion | None:
+        return self._optional(self.client.get_model_version_by_alias, name, CHAMPION)
 
     def versions(self, name: str) -> list[ModelVersion]:
         return list(self.client.search_model_versions(f"name = '{name}'"))
@@ -154,3 +160,8 @@ class Tracker:
 
 def model_uri(version: ModelVersion) -> str:
     return f"models:/{version.name}/{version.version}"
+
+
+def reads_of(version: ModelVersion) -> str:
+    """An ensemble's depends on its members, so a version may say for itself."""
+    return version.tags.get("reads") or find(version.tags["model"]).reads

@@ -10,7 +10,7 @@ def test_equals_ridge_regression_on_one_hot_ids():
     rows = {"user": random.integers(1, 9, 80), "item": random.integers(1, 6, 80)}
     ratings = random.integers(1, 6, 80).astype("float32")
     mean = float(ratings.mean())
-    model = Bias({}, SimpleNamespace(users=9, items=6, mean=mean))
+    model = Bias({}, SimpleNamespace(shape=(9, 6), mean=mean))
     model.set_weights(model.fit(rows | {"rating": ratings}))
 
     one_hot = np.hstack([np.eye(9)[rows["user"]], np.eye(6)[rows["item"]]])

@@ -5,7 +5,8 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lgfr.models.layers import Fusion, Standardize, TextCNN
+from lgfr.models.blocks.layers import FactorizationMachine, Fusion, Ordinal, Standardize, attention
+from lgfr.models.blocks.text_layers import MaxCNN, SequenceCNN, TextCNN, WordTable
 
 WIDTHS, FILTERS, SIZE = (1, 3, 5), 4, 6
 
@@ -71,3 +72,47 @@ def test_standardize_treats_a_missing_vector_as_the_mean():
     layer = Standardize(2, spread=0.5)
     layer.adapt(vectors)
     np.testing.assert_allclose(layer(vectors), [[-0.5, 0], [0.5, 0], [0, 0]])
+
+
+@settings(max_examples=10)
+@given(st.lists(st.lists(st.integers(0, 9), max_size=9), min_size=1, max_size=5))
+def test_the_max_cnn_agrees_with_a_plain_maximum_in_outputs_and_gradients(texts):
+    table = WordTable(np.random.default_rng(0).normal(size=(10, SIZE)).astype("float32"), SIZE)
+    cnn = MaxCNN(SIZE, (3,), FILTERS)
+    with tf.GradientTape(persistent=True) as tape:
+        words, lengths = tf.constant(sum(texts, []), tf.int32), tf.constant(list(map(len, texts)))
+        fast, plain = cnn(*table.distinct(words), lengths), []
+        kernel = tf.transpose(tf.reshape(cnn.kernels[0], (SIZE, 3, FILTERS)), (1, 0, 2))
+        for text in texts:
+            vectors = table(tf.constant([text + [0] * (3 - len(text))]))
+            windows = tf.nn.relu(tf.nn.conv1d(vectors, kernel, 1, "VALID")[0] + cnn.biases[0])
+            plain.append(tf.reduce_max(windows, axis=0) * float(bool(text)))
+        losses = tf.reduce_sum(fast**2), tf.reduce_sum(tf.stack(plain) ** 2)
+    np.testing.assert_allclose(fast, plain, atol=1e-5)
+    for variable in (*cnn.variables, table.table):
+        ours, theirs = (tf.convert_to_tensor(tape.gradient(loss, variable)) for loss in losses)
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_the_sequence_cnn_keeps_texts_apart():
+    table = WordTable(np.random.default_rng(0).normal(size=(10, SIZE)).astype("float32"), SIZE)
+    cnn, words = SequenceCNN(SIZE, 3, FILTERS), tf.constant([[1, 2, 3, 4], [5, 1, 0, 0]])
+    kernel = np.reshape(cnn.kernels[0], (SIZE, 3, FILTERS)).transpose(1, 0, 2)
+    plain = tf.nn.relu(tf.nn.conv1d(table(words), kernel, 1, "SAME"))
+    np.testing.assert_allclose(cnn(*table.distinct(words), length=4), plain, atol=1e-5)
+
+
+def test_the_factorization_machine_sums_over_pairs():
+    machine = FactorizationMachine(3, 1, intercept=1)
+    machine.set_weights([np.array([1]), np.array([[1], [0], [2]]), np.array([[1], [2], [3]])])
+    assert machine(tf.constant([[1.0, 2, 3]])) == 1 + 7 + (1 * 4 + 1 * 9 + 4 * 9)
+
+
+def test_attention_ignores_padding():
+    real = tf.constant([[True, True, False], [False, False, False]])
+    np.testing.assert_allclose(attention(tf.ones((2, 3)), real), [[0.5, 0.5, 0], [0, 0, 0]])
+
+
+def test_the_ordinal_head_starts_at_the_mean_and_keeps_to_the_scale():
+    stars = Ordinal((1, 10), 7.5)(tf.constant([[-99.0], [0], [99]]))
+    np.testing.assert_allclose(stars, [1, 7.5, 10], atol=1e-3)

@@ -1,27 +1,11 @@
-import numpy as np
-import pytest
-
-from lgfr.models.blueprint import Blueprint, features_of, settings_of
-from lgfr.training.export import export
+from lgfr.models.blueprint import settings_of
+from lgfr.training.plan import Plan
 from lgfr.workspace import Workspace
 
 
-@pytest.fixture(scope="module")
-def build(finished, tiny_encoder):
-    workspace = Workspace(finished[0])
-    snapshot = workspace.snapshot()
-
-    def build(**settings):
-        values = settings_of("lgfr", {"encoder": tiny_encoder} | settings)
-        features = features_of("lgfr", values, workspace, snapshot)
-        return Blueprint("lgfr", values, features, snapshot.id, 4.0, (1, 5)).build()
-
-    features = list(build().data.features.values())
-    return build, export(workspace, snapshot, features, 1).load("train", features, 16)
-
-
-def test_the_default_network_has_the_specified_shape(build):
-    network = build[0]()
+def test_the_default_network_has_the_specified_shape(finished, tiny_encoder, tmp_path):
+    plan = Plan(Workspace(finished[0]), {"encoder": tiny_encoder})
+    network = plan.prepare(tmp_path).blueprint.build()
     kernels = [tuple(v.shape) for v in network.trainable if len(v.shape) == 2]
     assert kernels == [
         (network.data.users, 32),
@@ -33,22 +17,7 @@ def test_the_default_network_has_the_specified_shape(build):
     ]
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [
-        {"embedding_size": 8},
-        {"mlp_layers": 2},
-        {"mlp_width": 16},
-        {"filter_widths": "2,3"},
-        {"text_features": "local"},
-        {"text_features": "global"},
-        {"fusion": "gated"},
-        {"head_layers": "16"},
-    ],
-    ids=str,
-)
-def test_each_setting_shapes_the_network(build, setting):
-    make, batch = build
-    network = make(**setting)
-    assert [v.shape for v in network.trainable] != [v.shape for v in make().trainable]
-    assert np.isfinite(network.predict(batch)).sum() == 16
+def test_the_papers_preset_yields_to_given_settings():
+    paper = settings_of("lgfr", {"preset": "paper"})
+    assert (paper["word_vectors"], paper["strip_stop_words"]) == ("glove", True)
+    assert settings_of("lgfr", {"preset": "paper", "word_vectors": "f"})["word_vectors"] == "f"

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from lgfr.features.base import Batch
-from lgfr.models.algebra import fit_choice, ridge
 from lgfr.models.base import Weights
+from lgfr.models.blocks.algebra import fit_choice, ridge
 from lgfr.models.fusion.profiles import Profiles
 
 _MOST_FOLDS, _MOST_HELD = 4, 50_000

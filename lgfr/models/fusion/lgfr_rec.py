@@ -13,6 +13,7 @@ from lgfr.features.vectors import Vectors
 from lgfr.features.vocabulary import VocabularySettings, Words
 from lgfr.metrics import relevant_rating
 from lgfr.models.base import SingleMachineModel, TrainingData, Weights
+from lgfr.models.blocks.bags import word_counts
 from lgfr.models.fusion.blending import learn_blends
 from lgfr.models.fusion.profiles import GRAPH_SPACES, TEXT_SPACES, Profiles
 from lgfr.models.fusion.review_vectors import (
@@ -20,8 +21,8 @@ from lgfr.models.fusion.review_vectors import (
     fit_local,
     local_vectors,
     tones_and_global_vectors,
-    word_counts,
 )
+from lgfr.models.settings import Penalty
 from lgfr.settings import Settings, about
 
 _BLOCKS = len(TEXT_SPACES + GRAPH_SPACES)
@@ -30,10 +31,14 @@ _STANDING, _WALKS = slice(2 * _BLOCKS, -1), -1
 
 
 class RecSettings(Settings):
-    local_size: Annotated[int, about("size of a profile of words", ge=1, le=1024)] = 64
+    local_size: Annotated[
+        int, about("size of a profile of words", (32, 64, 128), ge=1, le=1024)
+    ] = 64
     global_size: Annotated[int, about("size of a profile of encoder vectors", ge=1, le=1024)] = 32
-    factors: Annotated[int, about("factors of the graph of items", ge=1, le=1024)] = 64
-    regularization: Annotated[float, about("weight of the squared biases", gt=0)] = 5.0
+    factors: Annotated[
+        int, about("factors of the graph of items", (32, 64, 128), ge=1, le=1024)
+    ] = 64
+    regularization: Penalty = 5.0
 
 
 class LGFRRec(SingleMachineModel):
@@ -48,10 +53,7 @@ class LGFRRec(SingleMachineModel):
 
     settings_groups = (RecSettings, EncoderSettings, VocabularySettings)
     most_rows = 10_000_000
-
-    def __init__(self, values: dict[str, Any], data: TrainingData) -> None:
-        super().__init__(values, data)
-        self.settings = RecSettings.of(values)
+    settings: RecSettings
 
     @classmethod
     def features(cls, values: dict[str, Any]) -> list[Feature]:

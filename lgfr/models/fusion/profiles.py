@@ -9,10 +9,16 @@ from scipy import sparse
 
 from lgfr.features.base import Batch
 from lgfr.features.index import UNKNOWN
-from lgfr.models.algebra import fit_biases, main_axes, scale_rows, sum_by, unit_rows
-from lgfr.models.base import Weights
+from lgfr.models.base import Shape, Weights
+from lgfr.models.blocks.algebra import (
+    fit_biases,
+    main_axes,
+    scale_rows,
+    sum_by,
+    unit_rows,
+    with_rows,
+)
 
-Shape = tuple[int, int]
 Blocks = list[np.ndarray]
 
 # A user's vector and an item's have a block in each of four spaces. In the two of text, each has
@@ -60,7 +66,7 @@ class Profiles:
         weights = dict(self.weights)
         for party, size in zip(("user", "item"), shape, strict=True):
             for name in (name for name in weights if name.startswith(party)):
-                weights[name] = np.pad(weights[name], ((0, size - len(weights[name])), (0, 0)))
+                weights[name] = with_rows(weights[name], size)
         for party, counts in (("user", self.user_counts), ("item", self.item_counts)):
             named, biases = reviews[party] != UNKNOWN, weights[f"{party}_bias"]
             ids = reviews[party][named]

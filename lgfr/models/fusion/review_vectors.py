@@ -6,34 +6,23 @@ import numpy as np
 from scipy import sparse
 
 from lgfr.errors import LgfrError
-from lgfr.features.index import UNKNOWN
-from lgfr.models.algebra import main_axes, ridge, scale_rows, sum_by, unit_rows
 from lgfr.models.base import Weights
+from lgfr.models.blocks.algebra import main_axes, ridge, scale_rows, sum_by, unit_rows
+from lgfr.models.blocks.bags import rarity_of, tf_idf
 
 _TONE_PENALTY = 1000.0
 
 
-def word_counts(words: tuple[np.ndarray, np.ndarray], vocabulary: int) -> sparse.csr_array:
-    numbers, lengths = words
-    ends = np.append(0, lengths).cumsum(dtype=np.int64 if len(numbers) >> 31 else np.int32)
-    ones = np.ones(len(numbers), np.float32)
-    counts = sparse.csr_array((ones, numbers.copy(), ends), (len(lengths), vocabulary))
-    counts.sum_duplicates()
-    return counts
-
-
 def fit_local(counts: sparse.csr_array, items: np.ndarray, size: int) -> Weights:
     """The words' weights, and the axes along which the items' words differ most."""
-    reviews_with = np.bincount(counts.indices, minlength=counts.shape[1])
-    rarity = np.log((len(items) + 1) / (reviews_with + 1), dtype=np.float32) * (reviews_with > 1)
-    rarity[UNKNOWN] = 0
-    by_item = unit_rows(sum_by(items, _tf_idf(counts, rarity), items.max() + 1))
+    rarity = rarity_of(counts)
+    by_item = unit_rows(sum_by(items, tf_idf(counts, rarity), items.max() + 1))
     # The first axis is only the words that all items share.
     return {"word_rarity": rarity, "word_axes": main_axes(by_item, size, skip=1)[0]}
 
 
 def local_vectors(counts: sparse.csr_array, weights: Weights) -> np.ndarray:
-    return _tf_idf(counts, weights["word_rarity"]) @ weights["word_axes"]
+    return tf_idf(counts, weights["word_rarity"]) @ weights["word_axes"]
 
 
 def fit_global(vectors: np.ndarray, marks: np.ndarray, size: int) -> Weights:
@@ -53,8 +42,3 @@ def fit_global(vectors: np.ndarray, marks: np.ndarray, size: int) -> Weights:
 def tones_and_global_vectors(vectors: np.ndarray, weights: Weights) -> list[np.ndarray]:
     centred = np.nan_to_num(vectors - weights["vector_centre"], copy=False)
     return np.split(centred @ weights["vector_axes"], [1], axis=1)
-
-
-def _tf_idf(counts: sparse.csr_array, rarity: np.ndarray) -> sparse.csr_array:
-    weighted = np.log1p(counts.data) * rarity[counts.indices]
-    return unit_rows(sparse.csr_array((weighted, counts.indices, counts.indptr), counts.shape))

@@ -1,17 +1,16 @@
 from __future__ import annotations
 
-from typing import Annotated
-
 import numpy as np
 
 from lgfr.features.base import Batch
-from lgfr.models.algebra import fit_biases
 from lgfr.models.base import SingleMachineModel, Weights
-from lgfr.settings import Settings, about
+from lgfr.models.blocks.algebra import fit_biases
+from lgfr.models.settings import Penalty
+from lgfr.settings import Settings
 
 
 class BiasSettings(Settings):
-    regularization: Annotated[float, about("weight of the squared parameters", gt=0)] = 5.0
+    regularization: Penalty = 5.0
 
 
 class Bias(SingleMachineModel):
@@ -24,19 +23,18 @@ class Bias(SingleMachineModel):
     most_rows = 100_000_000
 
     def fit(self, train: Batch) -> Weights:
-        penalty = BiasSettings.of(self.values).regularization
-        targets, shape = (
+        targets, penalty = (
             train["rating"].astype(float) - self.data.mean,
-            (self.data.users, self.data.items),
+            self.settings.regularization,
         )
-        user, item = fit_biases(train["user"], train["item"], targets, shape, penalty)
+        user, item = fit_biases(train["user"], train["item"], targets, self.data.shape, penalty)
         return {"user": user, "item": item}
 
     def predict(self, batch: Batch) -> np.ndarray:
         user, item = self.weights["user"][batch["user"]], self.weights["item"][batch["item"]]
         return self.data.mean + user + item
 
-    def scores(self, users: np.ndarray) -> np.ndarray:
+    def ratings(self, users: np.ndarray) -> np.ndarray:
         user = self.data.mean + self.weights["user"][users, None]
         return user.astype(np.float32) + self.weights["item"].astype(np.float32)
 

@@ -2,8 +2,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from lgfr.models.layers import IdEmbedding
-from lgfr.training.optimizer import Adam
+from lgfr.models.blocks.layers import IdEmbedding
+from lgfr.models.blocks.optimizer import Adam
 
 
 def test_dense_weights_follow_keras_adam():
@@ -32,3 +32,23 @@ def test_table_rows_end_where_plain_adam_takes_them_and_others_stay():
         step(tf.constant(rows), tf.constant([0.1, 0.2, 0.3]))
     np.testing.assert_allclose(table.numpy() - start, dense.numpy() - start, rtol=0.05)
     assert table.numpy()[3] == start[3]
+
+
+def test_decay_shrinks_kernels_and_used_id_rows_but_no_bias():
+    table, kernel, bias = IdEmbedding(3, 1).table.value, tf.Variable([[1.0]]), tf.Variable([1.0])
+    table.assign([[0], [1], [1]])
+    adam = Adam([table, kernel, bias], 0.1, weight_decay=1, id_decay=1)
+    adam.apply([tf.IndexedSlices(tf.zeros((1, 1)), [1]), tf.zeros((1, 1)), tf.zeros(1)], 1.0)
+    np.testing.assert_allclose(
+        [*table[:, 0], kernel[0, 0], bias[0]], [0, 0.9, 1, 0.9, 1], atol=1e-4
+    )
+
+
+def test_averaging_shows_the_mean_and_training_goes_on_from_the_last_step():
+    weight = tf.Variable([0.0])
+    adam = Adam([weight], 1.0, averaging=10)
+    for _ in range(3):
+        adam.apply([tf.constant([-1.0])], 1.0)
+    with adam.averaged():
+        np.testing.assert_allclose(weight, [2], atol=1e-3)
+    np.testing.assert_allclose(weight, [3], atol=1e-3)

@@ -13,10 +13,11 @@ from lgfr.data.sources import find_sources, show_sources
 from lgfr.data.values import as_text
 from lgfr.errors import LgfrError
 from lgfr.models import registry
+from lgfr.models.blueprint import Blueprint
 from lgfr.serving.pyfunc import data_folder
 from lgfr.serving.scorer import MOST_SUPPLIED_REVIEWS, Scorer
 from lgfr.settings import FileSettings, SuppliedSettings
-from lgfr.training.tracking import Tracker, model_uri
+from lgfr.training.tracking import Tracker, model_uri, reads_of
 from lgfr.workspace import Workspace
 
 
@@ -25,17 +26,22 @@ class Registered:
         self.tracker = Tracker(workspace, create=False)
         self.version = self.tracker.resolve(name_or_uri)
         self.uri, self.entry = model_uri(self.version), registry.find(self.version.tags["model"])
+        self.reads = reads_of(self.version)
 
     @cached_property
     def folder(self) -> UPath:
         return data_folder(self.tracker.download(self.version))
 
     @cached_property
+    def blueprint(self) -> Blueprint:
+        return Blueprint.load(self.folder)
+
+    @cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.folder)
 
     def require_ranking(self) -> None:
-        if self.entry.reads == "review":
+        if self.reads == "review":
             raise LgfrError(
                 f"{self.uri} reads the review that it rates, so it cannot rank unseen items. Use "
                 f"{registry.RECOMMENDER}: `lgfr embed --model {registry.RECOMMENDER}`, then "

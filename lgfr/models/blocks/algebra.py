@@ -54,6 +54,21 @@ def unit_rows(rows: Matrix) -> Matrix:
     return scale_rows(rows, 1 / np.sqrt(np.maximum((rows * rows).sum(axis=1), 1e-12)))
 
 
+def shares(rows: np.ndarray, axis: int = -1) -> np.ndarray:
+    """Non-negative numbers, scaled to add up to 1. Zeros stay zeros."""
+    return rows / np.maximum(rows.sum(axis=axis, keepdims=True), 1e-30)
+
+
+def means_by(ids: np.ndarray, values: np.ndarray, size: int, otherwise: float = 0) -> np.ndarray:
+    counts = np.bincount(ids, minlength=size)
+    return np.where(counts, np.bincount(ids, values, size) / np.maximum(counts, 1), otherwise)
+
+
+def with_rows(table: np.ndarray, size: int) -> np.ndarray:
+    """A copy, filled up with zeros to `size` rows."""
+    return np.pad(table, [(0, size - len(table))] + [(0, 0)] * (table.ndim - 1))
+
+
 def main_axes(rows: Matrix, count: int, skip: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """The leading right singular vectors, as columns, and their values. Zeros past the rank."""
     from sklearn.utils.extmath import randomized_svd

@@ -1,0 +1,1 @@
+"""Comparisons, studies, tuning and the report: many trainings on one split."""

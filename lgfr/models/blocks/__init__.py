@@ -1,0 +1,1 @@
+"""What models share: algebra, ALS, SGD, neighbourhoods, sampling, layers and the optimiser."""
