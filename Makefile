@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 UV := $(BIN)/uv
 export PATH := $(BIN):$(PATH)
 
-.PHONY: setup demo test bench lint lock prerequisites
+.PHONY: setup demo test test-faults test-cluster paper bench lint lock prerequisites
 
 setup: .venv/ready
 
@@ -40,7 +40,32 @@ endif
 test: setup
 	"$(BIN)/pytest" $(ARGS)
 
-bench: setup $(if $(filter encode% recommend%,$(or $(STAGE),encode)),.venv-peers/ready)
+test-faults: setup
+	"$(BIN)/pytest" tests/faults $(ARGS)
+
+test-cluster: setup .venv-cluster/ready
+	"$(UV)" pip install --quiet --python .venv-cluster/bin/python --no-deps --reinstall .
+	"$(BIN)/pytest" tests/cluster $(ARGS)
+
+# What docs/cluster.md has users install on every host, and an S3 store beside it.
+.venv-cluster/ready: requirements.lock | setup
+	command -v micromamba >/dev/null || { echo "Missing: micromamba, to install SeaweedFS"; exit 1; }
+	"$(UV)" venv --quiet --allow-existing --python "$(BIN)/python" .venv-cluster
+	"$(UV)" pip install --quiet --python .venv-cluster/bin/python --constraint $< ".[encode,train,s3]"
+	.venv-cluster/bin/lgfr setup --s3
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-cluster/seaweedfs" -c conda-forge seaweedfs
+	touch $@
+
+CATEGORIES ?= Cell_Phones_and_Accessories Industrial_and_Scientific Video_Games
+paper: setup
+	set -e; for category in $(CATEGORIES); do \
+	  "$(BIN)/lgfr" download $$category --output paper/data; \
+	  "$(BIN)/lgfr" preprocess paper/data/raw/review_categories/$$category.jsonl --workspace paper/$$category; \
+	  "$(BIN)/lgfr" study all --preset paper --workspace paper/$$category $(ARGS); \
+	  "$(BIN)/lgfr" report --workspace paper/$$category; \
+	done
+
+bench: setup $(if $(filter encode% models% recommend%,$(or $(STAGE),encode)),.venv-peers/ready)
 	"$(BIN)/python" -m benchmarks $(STAGE)
 
 .venv-peers/ready: benchmarks/peers.txt | setup

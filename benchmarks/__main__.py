@@ -6,7 +6,7 @@ import sys
 
 from benchmarks.common import WORK, describe_machine
 
-STAGES = ("preprocess", "encode", "train", "recommend", "serve", "scale")
+STAGES = ("preprocess", "encode", "train", "models", "plus", "recommend", "serve", "scale")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("stages", nargs="*", metavar="STAGE[.CASE]", help=f"of {', '.join(STAGES)}")

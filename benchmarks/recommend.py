@@ -4,7 +4,6 @@ Every model with settings gets six of them. On each split, validation rows choos
 NDCG@10 for ranking and by RMSE for rating, and test rows give the figure.
 """
 
-import shutil
 from collections import defaultdict
 from statistics import mean
 
@@ -19,6 +18,7 @@ from lgfr.metrics import error_sums, pooled, relevant_rating
 from lgfr.stages.train import Training
 from lgfr.training.fitting import fit_here
 from lgfr.workspace import HELD_OUT, SPLITS, Workspace
+from tests.helpers import copy_tables
 
 GRIDS = {
     "bias": [{"regularization": weight} for weight in (5, 1, 2, 3, 10, 20)],
@@ -45,9 +45,7 @@ def imdb():
 def _compare(label, name, target, encoding):
     source = common.reviews_workspace(name)
     lgfr.embed(workspace=source, model="lgfr-rec", **encoding)
-    workspace = shutil.copytree(
-        source, fresh(f"{name}-splits"), ignore=shutil.ignore_patterns("ml*")
-    )
+    workspace = copy_tables(source, fresh(f"{name}-splits"))
     ndcg, rmse = defaultdict(list), defaultdict(list)
     for seed in range(5):
         lgfr.preprocess(common.review_file(name), workspace=workspace, split_seed=seed)

@@ -129,7 +129,11 @@ COMMANDS = {
             (s.DownloadSettings,),
             ("CATEGORY", "such as Video_Games"),
         ),
-        Command("setup", "fetch Delta's jars and build Horovod, once after installing", ()),
+        Command(
+            "setup",
+            "fetch Delta's jars and build Horovod, once after installing",
+            (s.SetupSettings,),
+        ),
     )
 }
 

@@ -192,6 +192,10 @@ class DownloadSettings(Settings):
     output: Annotated[str, about("the folder to fetch into")] = "amazon-2023"
 
 
+class SetupSettings(Settings):
+    s3: Annotated[bool, about("also fetch Hadoop's connector for s3a:// (560 MB)")] = False
+
+
 class ListSettings(Settings):
     model: Annotated[str, about("list this model's settings")] = ""
 

@@ -12,6 +12,8 @@ from tests.helpers import copy_tables, make_encoder, read_table, train_here
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+# Jobs this small end before the JVM's optimising compiler has paid for itself.
+os.environ["_JAVA_OPTIONS"] = "-XX:TieredStopAtLevel=1"
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +78,19 @@ def write_reviews(path, rows):
 
 def copy_tables(workspace, folder):
     """A copy of a workspace, with no model registered."""
-    return shutil.copytree(workspace, folder, ignore=shutil.ignore_patterns("ml*"))
+    folder = shutil.copytree(workspace, folder, ignore=shutil.ignore_patterns("ml*"))
+    (folder / "mlflow.db").write_bytes(_empty_store())
+    return folder
+
+
+@cache
+def _empty_store():
+    """MLflow takes seconds to make one."""
+    from mlflow import MlflowClient
+
+    with tempfile.TemporaryDirectory() as folder:
+        MlflowClient(f"sqlite:///{folder}/mlflow.db").search_experiments()
+        return Path(folder, "mlflow.db").read_bytes()
 
 
 def contents(folder):
@@ -155,12 +168,17 @@ def free_port():
 
 
 @contextmanager
-def service(command, is_ready, **environment):
+def service(command, is_ready, folder=None, **environment):
     """Run a server until the block ends, and yield its process once `is_ready()`."""
     environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | environment
     with tempfile.TemporaryFile("w+") as log:
         process = psutil.Popen(
-            list(map(str, command)), env=environment, stdout=log, stderr=log, start_new_session=True
+            list(map(str, command)),
+            cwd=folder,
+            env=environment,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
         )
         try:
             deadline = time.monotonic() + 120

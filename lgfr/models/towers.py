@@ -51,6 +51,8 @@ class ProfileNetwork(Network):
 
     packages = (*Network.packages, "numba", "scikit-learn")
     most_rows = 10_000_000
+    defaults: ClassVar[dict[str, Any]] = {"patience": 3}  # trained words overfit within epochs
+    paper: ClassVar[dict[str, Any]] = {"patience": 10}
     has_biases: ClassVar[bool] = True
     pairs_at_once: ClassVar[int] = 8192
 
@@ -198,7 +200,7 @@ class ListSettings(Settings):
 class ReviewListNetwork(ProfileNetwork):
     """A CNN encodes each review of a profile, and attention pools them."""
 
-    defaults: ClassVar[dict[str, Any]] = {"batch_size": 64}
+    defaults = ProfileNetwork.defaults | {"batch_size": 64}
 
     def build(self) -> None:
         super().build()

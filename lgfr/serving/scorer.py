@@ -107,9 +107,11 @@ class Scorer:
                 f"More than {MOST_SUPPLIED_REVIEWS:,} reviews were supplied. Add them with "
                 "`lgfr preprocess --append`, and train again."
             )
-        if len(wrong := given.filter(~on_scale(ratings, self.blueprint.scale) & ~is_blank(given))):
+        if len(
+            wrong := np.flatnonzero(~on_scale(ratings, self.blueprint.scale) & ~is_blank(given))
+        ):
             raise LgfrError(
-                f"A supplied review has the rating {wrong[0].as_py()}. "
+                f"A supplied review has the rating {given[wrong[0]].as_py()}. "
                 f"This model's scale is {format_scale(self.blueprint.scale)}."
             )
         rows = self.cleaned(columns)

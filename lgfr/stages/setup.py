@@ -20,13 +20,27 @@ from upath import UPath
 
 from lgfr.console import note
 from lgfr.errors import LgfrError, message_in
+from lgfr.settings import SetupSettings
 from lgfr.workspace import write_atomically
 
 _DELTA_VERSION = "4.0.1"
-_JAR_SHA256 = {
-    "delta-spark_2.13": "a1e76860b19fe1e6b205a4ea7a9099a2f9575d39bb71d49b3e679b299d0efb91",
-    "delta-storage": "ecc42c5aaa51c423312d9e4e48aa4a12b34740bf2c37de0e8f279277ec3d12e4",
-}
+# Maven's path, the version and the SHA-256 of each.
+_DELTA_JARS = [
+    (
+        "io/delta/delta-spark_2.13",
+        _DELTA_VERSION,
+        "a1e76860b19fe1e6b205a4ea7a9099a2f9575d39bb71d49b3e679b299d0efb91",
+    ),
+    (
+        "io/delta/delta-storage",
+        _DELTA_VERSION,
+        "ecc42c5aaa51c423312d9e4e48aa4a12b34740bf2c37de0e8f279277ec3d12e4",
+    ),
+]
+_S3_JARS = [  # those of the Hadoop in Spark 4.0
+    ("org/apache/hadoop/hadoop-aws", "3.4.1", "SHA_A"),
+    ("software/amazon/awssdk/bundle", "2.24.6", "SHA_B"),
+]
 _MAVEN_CENTRAL = "https://repo1.maven.org/maven2"
 # Horovod cannot be listed in an extra: pip would build it in isolation, without TensorFlow.
 _HOROVOD = "horovod==0.28.1"
@@ -65,23 +79,21 @@ def setup(values: dict[str, Any]) -> dict[str, Any]:
     builds = trains and importlib.util.find_spec("horovod") is None
     if builds and not any(map(shutil.which, [os.environ.get("CXX", "c++"), "g++"])):
         raise LgfrError("Building Horovod needs a C++ compiler (Debian: build-essential).")
-    _configure_spark()
+    _configure_spark(_DELTA_JARS + (_S3_JARS if SetupSettings.of(values).s3 else []))
     if builds:
         _install_horovod()
     return {"installed": [f"Delta {_DELTA_VERSION}", *(["Horovod"] if trains else [])]}
 
 
-def _configure_spark() -> None:
+def _configure_spark(jars: list[tuple[str, str, str]]) -> None:
     from pyspark.find_spark_home import _find_spark_home
 
     home = UPath(_find_spark_home())
-    for artifact, checksum in _JAR_SHA256.items():
-        name = f"{artifact}-{_DELTA_VERSION}.jar"
-        if not (home / "jars" / name).exists():
-            url = f"{os.environ.get('LGFR_MAVEN_URL', _MAVEN_CENTRAL)}/io/delta/{artifact}"
-            write_atomically(
-                home / "jars" / name, _fetch(f"{url}/{_DELTA_VERSION}/{name}", checksum)
-            )
+    for artifact, version, checksum in jars:
+        jar = home / "jars" / f"{artifact.rpartition('/')[2]}-{version}.jar"
+        if not jar.exists():
+            url = f"{os.environ.get('LGFR_MAVEN_URL', _MAVEN_CENTRAL)}/{artifact}/{version}"
+            write_atomically(jar, _fetch(f"{url}/{jar.name}", checksum))
     # A Spark that the user installed, or configured, keeps its own configuration.
     defaults, log = home / "conf" / "spark-defaults.conf", home / "conf" / "log4j2.properties"
     if home.name != "pyspark" or (

@@ -153,7 +153,9 @@ def another(field, value):
         return next(choice for choice in reversed(get_args(kind)) if choice != value)
     if isinstance(value, tuple | list):
         return [*value[:-1], "pmf" if field.name == "members" else 2]
-    return not value if kind is bool else max(value // 2, 1) if kind is int else value / 3 or 0.3
+    if field.name == "sweeps":  # which may have converged by half their number
+        return 1
+    return not value if kind is bool else value // 2 or 2 if kind is int else value / 3 or 0.3
 
 
 @every_model
@@ -167,6 +169,7 @@ def test_each_of_its_own_settings_has_an_effect(entry, original, values, eager, 
             keras.utils.set_random_seed(0)
             network = randomised(job.blueprint.build())
             rows = job.examples.load("train", job.blueprint.row_features, 32)
+            network.adapt(rows)
             inputs = keras.tree.map_structure(keras.ops.convert_to_tensor, network.inputs(rows))
             return plan, network.forward(inputs, training=True).numpy()
         model = job.blueprint.build(fit_here(job.blueprint, job.examples, plan.given)[0])
@@ -214,7 +217,9 @@ def test_an_explanations_parts_add_up(entry, served, reviews):
         result = explain_recommendation(scorer, rows, pa.Table.from_pandas(training), None)
         ids = scorer.batch(rows)
         whole = scorer.model.scores(ids["user"])[0, ids["item"][0]]
-        assert any(result["evidence"].values()) == scorer.model.overrides("evidence")
+        known = zip(*scorer.batch(pa.RecordBatch.from_pandas(training)).values(), strict=True)
+        shows = any(any(scorer.model.evidence(*pair).values()) for pair in known)
+        assert shows == scorer.model.overrides("evidence")
     assert sum(result["parts"].values()) == pytest.approx(whole, abs=1e-3)
     about = {"model_uri": "m", "unknown_user": False, "unknown_item": False} | dict(row.iloc[0])
     assert "Parts of the" in as_page(about | result)

@@ -97,7 +97,7 @@ def test_the_max_cnn_agrees_with_a_plain_maximum_in_outputs_and_gradients(texts)
 def test_the_sequence_cnn_keeps_texts_apart():
     table = WordTable(np.random.default_rng(0).normal(size=(10, SIZE)).astype("float32"), SIZE)
     cnn, words = SequenceCNN(SIZE, 3, FILTERS), tf.constant([[1, 2, 3, 4], [5, 1, 0, 0]])
-    kernel = np.reshape(cnn.kernels[0], (SIZE, 3, FILTERS)).transpose(1, 0, 2)
+    kernel = cnn.kernels[0].numpy().reshape(SIZE, 3, FILTERS).transpose(1, 0, 2)
     plain = tf.nn.relu(tf.nn.conv1d(table(words), kernel, 1, "SAME"))
     np.testing.assert_allclose(cnn(*table.distinct(words), length=4), plain, atol=1e-5)
 

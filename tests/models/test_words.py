@@ -48,8 +48,8 @@ def test_convmf_ties_an_item_to_the_reading_of_its_reviews():
             "item"
         ][6]
 
-    assert vector(ROWS[0][3]) == pytest.approx(loose.reader.read(np.array([1]))[0], abs=1e-6)
-    assert differ(vector(ROWS[0][3]), vector("long ring strings warm bright"))
+    assert vector(ROWS[2][3]) == pytest.approx(loose.reader.read(np.array([2]))[0], abs=1e-6)
+    assert differ(vector(ROWS[2][3]), vector("early broke plug hums cable"))
 
 
 def test_deepconn_knows_users_only_by_their_words_and_joins_the_sides_in_its_machine():

@@ -83,7 +83,9 @@ class Toy:
         if hasattr(kind, "boosted"):
             features["topics"] = self._topics(values["topics"], kind.boosted)
         if not issubclass(kind, SingleMachineModel):
-            del features["tagged"]
+            del features["tagged"], features["sentences"]
+        if name == "neumf":
+            del features["words"]
         return kind(values, TrainingData(features, float(self.train["rating"].mean()), (1, 5)))
 
     def _topics(self, count, boosted):

@@ -43,7 +43,7 @@ class ANR(WordAttentionNetwork):
     """
 
     settings_groups = (ANRSettings, PretrainedSettings, LoopSettings)
-    paper = {"learning_rate": 0.002}
+    paper = WordAttentionNetwork.paper | {"learning_rate": 0.002}
 
     def build(self) -> None:
         super().build()

@@ -40,7 +40,7 @@ class CARL(WordAttentionNetwork):
     """
 
     settings_groups = (CARLSettings, PretrainedSettings, LoopSettings)
-    defaults = {"batch_size": 200, "weight_decay": 0.001}
+    defaults = WordAttentionNetwork.defaults | {"batch_size": 200, "weight_decay": 0.001}
     rows_at_once = pairs_at_once = 32
 
     def build(self) -> None:

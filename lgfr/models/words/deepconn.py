@@ -56,7 +56,7 @@ class DeepCoNN(DocumentNetwork):
     """
 
     settings_groups = (DeepCoNNSettings, PretrainedSettings, LoopSettings)
-    paper = {"learning_rate": 0.002}
+    paper = ProfileNetwork.paper | {"learning_rate": 0.002}
     has_biases = False
 
     def build(self) -> None:
