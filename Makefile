@@ -44,7 +44,7 @@ test-faults: setup
 	"$(BIN)/pytest" tests/faults $(ARGS)
 
 test-cluster: setup .venv-cluster/ready
-	"$(UV)" pip install --quiet --python .venv-cluster/bin/python --no-deps --reinstall .
+	"$(UV)" pip install --quiet --python .venv-cluster/bin/python --no-deps --reinstall-package lgfr --refresh-package lgfr .
 	"$(BIN)/pytest" tests/cluster $(ARGS)
 
 # What docs/cluster.md has users install on every host, and an S3 store beside it.

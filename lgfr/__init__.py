@@ -10,7 +10,7 @@ from typing import Any
 from lgfr.commands import COMMANDS, PathLike
 from lgfr.errors import LgfrError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "LgfrError",
     "clean",

@@ -38,8 +38,16 @@ _DELTA_JARS = [
     ),
 ]
 _S3_JARS = [  # those of the Hadoop in Spark 4.0
-    ("org/apache/hadoop/hadoop-aws", "3.4.1", "SHA_A"),
-    ("software/amazon/awssdk/bundle", "2.24.6", "SHA_B"),
+    (
+        "org/apache/hadoop/hadoop-aws",
+        "3.4.1",
+        "01334a07e179cae2b7e251f24857f11e3759108c9d6a79dcbe362a4295227da2",
+    ),
+    (
+        "software/amazon/awssdk/bundle",
+        "2.24.6",
+        "890bf9f2a80488f7a8aa8277d64d13a9ea3a3cdff8607ef3b63a878d8b467b41",
+    ),
 ]
 _MAVEN_CENTRAL = "https://repo1.maven.org/maven2"
 # Horovod cannot be listed in an extra: pip would build it in isolation, without TensorFlow.

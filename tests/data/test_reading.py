@@ -246,3 +246,11 @@ def test_published_formats_need_no_flags(sample_data, name, valid):
     rows, rejects = parse((sample_data / name).read_bytes(), name)
     assert (len(rows), rejects) == (valid, [])
     assert all(row[4] for row in rows)
+
+
+def test_the_limits_of_nesting():
+    def nested(depth):
+        return json.dumps(OBJECTS[0])[:-1] + ', "deep": ' + "[" * depth + "]" * depth + "}\n"
+
+    raw, rejects = parse(nested(100) + nested(1000), "reviews.jsonl")
+    assert (len(raw), len(rejects)) == (1, 1)
