@@ -1,4 +1,5 @@
-PYTHON ?= python3.11
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := $(CURDIR)/.venv/bin
 UV := $(BIN)/uv
 export PATH := $(BIN):$(PATH)
@@ -10,10 +11,10 @@ setup: .venv/ready
 prerequisites:
 	@missing=0; \
 	need() { echo "Missing: $$1"; missing=1; }; \
-	$(PYTHON) -c 'import sys, ensurepip; sys.exit(sys.version_info[:2] != (3, 11))' 2>/dev/null \
-	  || need "Python 3.11 with venv. Debian: apt install python3.11-venv. Or name yours: make PYTHON=PATH"; \
-	"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version 2>&1 | grep -Eq 'version "(17|21)[."]' \
-	  || need "Java 17. Debian: apt install openjdk-17-jre-headless. Or point JAVA_HOME at yours"; \
+	$(PYTHON) -c 'import sys, ensurepip; sys.exit(not sys.version.startswith("$(VERSION)."))' 2>/dev/null \
+	  || need "Python $(VERSION) with venv (TensorFlow has no build for a later one). Or name yours: make PYTHON=PATH"; \
+	"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version 2>&1 | grep -q 'version "25[."]' \
+	  || need "Java 25. Install it, or point JAVA_HOME at yours"; \
 	command -v "$(CXX)" >/dev/null \
 	  || need "a C++ compiler, for Horovod. Debian: apt install build-essential"; \
 	exit $$missing
@@ -79,5 +80,5 @@ lint: setup
 	"$(BIN)/mypy"
 
 lock:
-	"$(UV)" pip compile --quiet --no-annotate --no-header --python-version 3.11 setup.py \
+	"$(UV)" pip compile --quiet --no-annotate --no-header --upgrade --python-version $(VERSION) setup.py \
 	  --extra encode --extra train --extra dev --output-file requirements.lock

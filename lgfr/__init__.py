@@ -3,8 +3,6 @@
 Each function takes its command's flags as keywords, and returns what `--json` prints.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from lgfr.commands import COMMANDS, PathLike

@@ -1,7 +1,5 @@
 """The `lgfr` command. The scripts in jobs/ are this with the stage filled in."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

@@ -1,7 +1,5 @@
 """Every command's definition, which the CLI, the Spark jobs and the Python functions share."""
 
-from __future__ import annotations
-
 import importlib
 import os
 from collections.abc import Iterator, Sequence

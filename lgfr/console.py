@@ -1,7 +1,5 @@
 """Progress and notes, on standard error so that standard output holds only results."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The one exception that users are meant to see."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Prediction intervals, calibrated on validation rows by split conformal prediction."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import numpy as np

@@ -1,18 +1,15 @@
 """Loops that Numba compiles once per installation, and the threads that run them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 
-T = TypeVar("T")
 _WORTH_A_THREAD = 20_000  # entries
 
 # Sums may be reordered, so that they use vector instructions; NaN and infinity keep their meaning.
@@ -29,7 +26,7 @@ def by_rows(loop: Callable[..., None], bounds: np.ndarray, *arguments: Any) -> N
     in_threads(lambda share: loop(*share, bounds, *arguments), shares)
 
 
-def in_threads(work: Callable[[Any], T], pieces: Sequence[Any]) -> list[T]:
+def in_threads[T](work: Callable[[Any], T], pieces: Sequence[Any]) -> list[T]:
     return list((_pool().map if len(pieces) > 1 else map)(work, pieces))
 
 

@@ -1,7 +1,5 @@
 """Rating errors, pooled over all rows however they were batched."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

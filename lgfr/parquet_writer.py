@@ -1,7 +1,5 @@
 """Writing Parquet from a Python task, without a trip through the JVM."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 

@@ -1,7 +1,5 @@
 """Results as people read them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -214,4 +212,6 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     cells = [list(map(cell, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
     lines = [header, ["-" * width for width in widths], *cells]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join(
+        "  ".join(map(str.ljust, line, widths, strict=False)).rstrip() for line in lines
+    )

@@ -1,7 +1,5 @@
 """Lists of unequal length, laid end to end."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,13 +1,11 @@
 """Every setting, defined once for the command line, config files and Python calls."""
 
-from __future__ import annotations
-
 import difflib
 import os
 import re
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 import msgspec
 import xxhash
@@ -15,7 +13,6 @@ from msgspec import Meta
 
 from lgfr.errors import LgfrError
 
-S = TypeVar("S", bound="Settings")
 Count = Annotated[int, Meta(ge=1)]
 Sizes = tuple[Count, ...]
 Roles = str | dict[str, str]
@@ -41,7 +38,7 @@ class Settings(msgspec.Struct):
     """A group of settings. A name means the same in every group that has it."""
 
     @classmethod
-    def of(cls: type[S], values: Mapping[str, Any]) -> S:
+    def of(cls, values: Mapping[str, Any]) -> Self:
         """Pick this group's settings out of `values`, which may be typed or text."""
         picked = {
             field.name: _convert(field, values[field.name])
@@ -193,7 +190,7 @@ class DownloadSettings(Settings):
 
 
 class SetupSettings(Settings):
-    s3: Annotated[bool, about("also fetch Hadoop's connector for s3a:// (560 MB)")] = False
+    s3: Annotated[bool, about("also fetch Hadoop's connector for s3a:// (700 MB)")] = False
 
 
 class ListSettings(Settings):

@@ -1,13 +1,12 @@
 """The one Spark session of a process."""
 
-from __future__ import annotations
-
 import io
 import os
 import re
 import shutil
 import subprocess
 import sys
+import warnings
 from typing import Any
 
 from pyspark import SparkConf, SparkContext, TaskContext
@@ -41,6 +40,8 @@ _LOCAL_DEFAULTS = {
     "spark.ui.enabled": "false",
     "spark.databricks.delta.snapshotPartitions": "1",
 }
+# Only texts and bytes pass through pandas on Spark, and those work.
+warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 _PARTITION_BYTES = 128 << 20
 TASKS_PER_SLOT = 12  # enough that cores finish together and a progress bar moves
 
@@ -145,7 +146,7 @@ def _connect_to_jvm() -> None:
     if SparkContext._gateway is not None:
         return
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-        raise LgfrError("Spark needs Java 17. Install it (Debian: openjdk-17-jre-headless).")
+        raise LgfrError("Spark needs Java 25. Install it, or point JAVA_HOME at yours.")
     logs = sys.__stderr__ if os.environ.get("LGFR_DEBUG") else subprocess.DEVNULL
     SparkContext._ensure_initialized(
         gateway=launch_gateway(popen_kwargs={"stdout": logs, "stderr": logs})

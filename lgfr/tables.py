@@ -1,7 +1,5 @@
 """A Delta table, whose commits carry a record of how they were made."""
 
-from __future__ import annotations
-
 import json
 import time
 from dataclasses import dataclass
@@ -20,6 +18,7 @@ if TYPE_CHECKING:
 _PROPERTIES = {
     "delta.enableExpiredLogCleanup": "false",
     "delta.deletedFileRetentionDuration": "interval 36500 days",
+    "delta.logRetentionDuration": "interval 36500 days",
     "delta.dataSkippingNumIndexedCols": "0",
 }
 _RECORD_KEY = "lgfr"
@@ -102,7 +101,7 @@ class Table:
         transaction.commit(
             jvm.PythonUtils.toSeq([delta.actions.Action.fromJson(json.dumps(a)) for a in actions]),
             delta.DeltaOperations.Write(
-                jvm.org.apache.spark.sql.SaveMode.Overwrite, nothing, nothing, note
+                jvm.org.apache.spark.sql.SaveMode.Overwrite, nothing, nothing, note, *[nothing] * 5
             ),
         )
 

@@ -1,7 +1,5 @@
 """The largest scores of each row, without sorting the rows."""
 
-from __future__ import annotations
-
 import numpy as np
 
 _SCORES_AT_ONCE = 1 << 24

@@ -1,7 +1,5 @@
 """The folder or URI in which the stages meet."""
 
-from __future__ import annotations
-
 import fcntl
 import json
 import os

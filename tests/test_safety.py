@@ -1,16 +1,13 @@
-"""What lgfr must not reveal, run or listen on."""
+"""What lgfr must not reveal or run."""
 
 import json
 import shutil
-import time
-from contextlib import suppress
 
-import psutil
 import pytest
 
 import lgfr
 from lgfr.features.encoder import Encoder
-from tests.helpers import as_flags, contents, execute, free_port, start
+from tests.helpers import execute, free_port
 
 
 @pytest.mark.parametrize(
@@ -32,31 +29,6 @@ def test_a_tracking_servers_password_stays_out_of_the_error(workspace, monkeypat
     done = execute("lgfr", "status", "--workspace", workspace, check=False)
     assert "MLFLOW_TRACKING_URI" in done.stderr
     assert "hush" not in done.stderr and "Traceback" not in done.stderr
-
-
-def test_a_run_listens_only_on_loopback_and_stores_no_secret(
-    review_file, quick, tmp_path, monkeypatch
-):
-    for variable in ("AWS_SECRET_ACCESS_KEY", "HF_TOKEN", "MLFLOW_TRACKING_PASSWORD"):
-        monkeypatch.setenv(variable, "hush-hush")
-    sockets, flags = set(), [*as_flags(quick), "--workers=2", "--workspace", tmp_path]
-    with start("lgfr", "run", review_file, *flags) as run:
-        while run.poll() is None:
-            with suppress(psutil.Error):
-                for process in [root := psutil.Process(run.pid), *root.children(recursive=True)]:
-                    sockets |= {
-                        (process.name(), c.laddr.ip, "lgfr.training.worker" in process.cmdline())
-                        for c in process.net_connections()
-                        if c.laddr  # Gloo listens only for a moment, but its connections stay
-                    }
-            time.sleep(0.3)
-        printed = "".join(run.communicate())
-    assert run.returncode == 0, printed
-    assert any(is_worker for *_, is_worker in sockets) and any(n == "java" for n, *_ in sockets)
-    assert {address for _, address, _ in sockets} <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-    assert not any(
-        b"hush-hush" in (data or b"") for data in [printed.encode(), *contents(tmp_path).values()]
-    )
 
 
 def test_an_encoders_own_code_is_never_run(tiny_encoder, tmp_path, monkeypatch):

@@ -1,7 +1,5 @@
 """Which of a file's columns is the user, the item, the rating, the text, and so on."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from typing import NamedTuple

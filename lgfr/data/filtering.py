@@ -4,8 +4,6 @@ No row is ever removed. Each is marked in `dropped` with the first rule that it 
 one count at the end accounts for all of them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from pyspark.sql import Column, DataFrame, Window

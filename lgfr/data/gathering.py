@@ -4,8 +4,6 @@ Only row numbers are shuffled. Each task reads its stretch of a raw file directl
 which are nearly all of the bytes, never cross the network or enter the JVM.
 """
 
-from __future__ import annotations
-
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator

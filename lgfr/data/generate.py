@@ -1,7 +1,5 @@
 """Made-up reviews in Amazon 2023's format, for demos, tests and benchmarks."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Iterator
 from itertools import product

@@ -1,7 +1,5 @@
 """Parse sources on Spark, settle the rating scale, and refuse files that are mostly misread."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import msgspec

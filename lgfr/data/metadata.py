@@ -1,7 +1,5 @@
 """Items' titles and categories, from a file in any format that reviews may have."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import msgspec

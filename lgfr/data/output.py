@@ -1,7 +1,5 @@
 """Results as CSV, JSON lines, Parquet or Delta. An output appears whole, or not at all."""
 
-from __future__ import annotations
-
 import codecs
 import re
 import shutil

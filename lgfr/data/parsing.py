@@ -1,7 +1,5 @@
 """One task's work: turn a share of a file into a Parquet file of `raw` and one of `rejects`."""
 
-from __future__ import annotations
-
 import uuid
 from collections import Counter
 from functools import partial

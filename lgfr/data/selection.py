@@ -1,7 +1,5 @@
 """From the rows of `raw` to the files of `reviews`, with a count of what became of every row."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any

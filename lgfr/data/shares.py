@@ -1,10 +1,7 @@
 """Dividing input files among Spark's tasks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import msgspec
 from pyspark.sql import SparkSession
@@ -12,7 +9,6 @@ from pyspark.sql import SparkSession
 from lgfr.data.sources import Source
 from lgfr.spark import task_slots
 
-T = TypeVar("T")
 _FEWEST_BYTES, _MOST_BYTES = 4 << 20, 256 << 20
 
 
@@ -35,7 +31,7 @@ def plan_shares(spark: SparkSession, sources: list[Source], first_number: int = 
     return shares
 
 
-def on_each(spark: SparkSession, shares: list[Share], work: Callable[[Share], T]) -> list[T]:
+def on_each[T](spark: SparkSession, shares: list[Share], work: Callable[[Share], T]) -> list[T]:
     """Run `work` on the executors. Many small files share a task."""
     if not shares:
         return []

@@ -1,7 +1,5 @@
 """Find the input files, and work out each one's format and columns from its first rows."""
 
-from __future__ import annotations
-
 import codecs
 import os
 import re

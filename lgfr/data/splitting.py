@@ -1,7 +1,5 @@
 """The 70/10/20 split of each user's reviews."""
 
-from __future__ import annotations
-
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 

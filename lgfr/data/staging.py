@@ -1,7 +1,5 @@
 """Files of any format as Parquet pieces that keep every column, and one schema for them all."""
 
-from __future__ import annotations
-
 import math
 import uuid
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Ids, ratings and times, from the many ways in which files write them."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from datetime import UTC, datetime
@@ -143,5 +141,5 @@ def _written_date(text: str, date_order: str) -> float:
             if parsed.year == 4
             else parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp() * 1e6
         )
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return np.nan

@@ -1,7 +1,5 @@
 """Click-through rate, replayed from a log of the items that users were shown."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Ranking metrics over all items. Sums add up across blocks of users and across tasks."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -106,10 +104,10 @@ class Tally:
             self.roc += (rates[:, None] <= FALSE_POSITIVE_RATES).mean(axis=0)
 
 
-def place_of(row: np.ndarray, item: int) -> tuple[int, int, int]:
+def place_of(row: np.ndarray, item: int) -> tuple[int, ...]:
     """How many items score higher, tie and come first, and tie at all, `item` included."""
     tied = row == row[item]
-    return np.count_nonzero(row > row[item]), np.count_nonzero(tied[:item]), np.count_nonzero(tied)
+    return tuple(int(np.count_nonzero(mask)) for mask in (row > row[item], tied[:item], tied))
 
 
 def _list_metrics(listed: np.ndarray, relevant: np.ndarray, top: int) -> dict[str, float]:

@@ -1,7 +1,5 @@
 """A model's ranking of all items, beside popularity's, on Spark."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Iterable, Iterator
 from functools import partial, reduce
@@ -52,6 +50,7 @@ def _tally(
                 np.split(scorer.items.numbers(reviews.field("item_id")), ends[:-1]),
                 np.split(reviews.field("rating").to_numpy(), ends[:-1]),
                 np.split(earlier.indices, earlier.indptr[1:-1]),
+                strict=False,
             )
         )
         for ranker, recommender in recommenders(folder).items():

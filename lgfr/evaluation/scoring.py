@@ -1,7 +1,5 @@
 """Scoring a snapshot's held-out rows on Spark."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import partial
 

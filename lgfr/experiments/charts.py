@@ -1,7 +1,5 @@
 """The report's figures, each as an <img> that holds its own picture."""
 
-from __future__ import annotations
-
 import base64
 import html
 import io

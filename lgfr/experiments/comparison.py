@@ -1,7 +1,5 @@
 """Models trained under several seeds, and scored on the same test rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import mean
@@ -152,11 +150,10 @@ def scored_rows(snapshot: Snapshot) -> pd.DataFrame:
             f"A comparison holds every model's test predictions in memory, at most about "
             f"{MOST_TEST_ROWS:,}. Preprocess fewer reviews, or use `lgfr train` for each model."
         )
-    columns = ["user_id", "item_id", "split", "rating", word_count().alias("words")]
     trained = F.count_if(F.col("split") == "train")
     rows = (
         snapshot.read(session())
-        .select(columns)
+        .select("user_id", "item_id", "split", "rating", word_count().alias("words"))
         .withColumns(
             {f"{p}_reviews": trained.over(Window.partitionBy(f"{p}_id")) for p in ("user", "item")}
             | {"row": row_key(), "user": F.xxhash64("user_id")}

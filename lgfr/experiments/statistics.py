@@ -1,7 +1,5 @@
 """Errors with intervals, and paired tests, from resampling users and seeds."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +32,7 @@ def scores(errors: list[np.ndarray], users: np.ndarray) -> list[Score]:
     A user's reviews are not independent of each other, so whole users are drawn.
     """
     random, (_, users) = np.random.default_rng(0), np.unique(users, return_inverse=True)
-    count = users.max() + 1
+    count = int(users.max()) + 1
     columns = [np.bincount(users)[:, None]]
     columns += [sum_by(users, np.vstack([e**2, np.abs(e)]).T, count) for e in errors]
     by_user, totals = np.hstack(columns, dtype=np.float32), []

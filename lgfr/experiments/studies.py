@@ -1,7 +1,5 @@
 """The LGFR paper's studies, and ours. Each gives tables; trainings are shared between them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A table of results, and its forms for papers and spreadsheets. Users' text stays text in each."""
 
-from __future__ import annotations
-
 import html
 import re
 from collections.abc import Callable, Sequence

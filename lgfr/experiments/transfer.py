@@ -1,7 +1,5 @@
 """A model from another workspace, scored on this one's test rows."""
 
-from __future__ import annotations
-
 import uuid
 
 import numpy as np

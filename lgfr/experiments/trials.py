@@ -1,7 +1,5 @@
 """Trainings that are tracked but not registered, and kept so that none is ever repeated."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager

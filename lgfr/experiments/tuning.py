@@ -1,7 +1,5 @@
 """Searches over a model's settings. They see validation rows only."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

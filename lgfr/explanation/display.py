@@ -1,7 +1,5 @@
 """An explanation in colour, for the terminal and as a page. Users' text is only ever text."""
 
-from __future__ import annotations
-
 import html
 import textwrap
 from collections.abc import Iterator

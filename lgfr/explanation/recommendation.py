@@ -1,7 +1,5 @@
 """An item's score for a user, and the earlier items and sentences that speak for it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 Every amount is measured from the rating of an empty review by an unknown user of an unknown item.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -67,7 +65,9 @@ def _from_outside(scorer: Scorer, rows: pa.RecordBatch) -> dict[str, Any]:
         "text": row["text"],
         "prediction": prediction,
         "parts": {"base": base, "interaction": silent - base, "review": prediction - silent},
-    } | _by_sentence(row["text"], lambda texts: list(map(ends.get, texts, rate(texts))))
+    } | _by_sentence(
+        row["text"], lambda texts: list(map(ends.get, texts, rate(texts), strict=False))
+    )
 
 
 def _mean_slopes(model: LGFR, start: Batch, end: Batch) -> dict[str, np.ndarray]:

@@ -1,7 +1,5 @@
 """A review's sentences, and their Shapley values."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Sequence

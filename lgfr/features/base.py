@@ -1,7 +1,5 @@
 """What every model input has in common, from Spark to a served request."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self

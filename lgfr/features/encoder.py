@@ -1,7 +1,5 @@
 """A frozen transformer that turns cleaned texts into vectors. It needs no Spark."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Numbers for the ids or words of the training split. 0 stands for any other."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache

@@ -1,7 +1,5 @@
 """Topics of bags of words: the step that all topic models share, and plain LDA."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from scipy.special import digamma

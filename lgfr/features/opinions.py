@@ -1,7 +1,5 @@
 """Aspects, and the opinions that training reviews pass on them."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
@@ -140,10 +138,12 @@ def _read_ready(path: str) -> pa.Table:
     for source in find_sources([path], FileSettings(), OPINIONS):
         for block in source.complete_blocks():
             *names, polarity = (source.role(role, block.columns) for role in OPINIONS.required)
-            columns = [*map(parse_ids, names), parse_numbers(polarity)]
-            if not (np.abs(columns[-1]) <= 1).all() or columns[2].null_count:
+            ids, polarities = list(map(parse_ids, names)), parse_numbers(polarity)
+            if not (np.abs(polarities) <= 1).all() or ids[2].null_count:
                 raise LgfrError(
                     f"Every row of {path} needs an aspect, and a polarity from -1 to 1."
                 )
-            blocks.append(pa.table(columns, ["user_id", "item_id", "aspect", "polarity"]))
+            blocks.append(
+                pa.table([*ids, polarities], ["user_id", "item_id", "aspect", "polarity"])
+            )
     return pa.concat_tables(blocks)

@@ -1,7 +1,5 @@
 """BERT's forward pass over texts laid end to end, so that no compute goes to padding."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain, groupby
 from typing import Any, NamedTuple
@@ -118,7 +116,9 @@ class _Block:
         """Texts of one length form a run, which attends as an ordinary batch without a mask."""
         counts, rows = [n for n, _ in layout.runs], [n * length for n, length in layout.runs]
         queries = query.split(counts if firsts else rows)
-        return torch.cat(list(map(self._attend, queries, key_value.split(rows), counts)))
+        return torch.cat(
+            list(map(self._attend, queries, key_value.split(rows), counts, strict=False))
+        )
 
     def _attend(self, query: Tensor, key_value: Tensor, count: int) -> Tensor:
         size = query.shape[1] // self.heads

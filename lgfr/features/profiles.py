@@ -1,7 +1,5 @@
 """Each user's and each item's training reviews, newest first."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What an encoder vector depends on, besides its text."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from itertools import product
@@ -116,7 +114,7 @@ def _shape(folder: Path, name: str) -> tuple[int, int, int]:
         width = config.get("hidden_size") or config["dim"]
         # RoBERTa's kin reserve two positions, which is why their tables have 514 for 512 tokens.
         reserved = 2 if config["max_position_embeddings"] % 8 == 2 else 0
-    except (OSError, KeyError, ValueError):
+    except OSError, KeyError, ValueError:
         raise LgfrError(
             f"'{name}' has no config.json of a BERT-family model. Give --encoder a hub name, "
             "or a folder written by Transformers' save_pretrained."

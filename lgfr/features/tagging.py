@@ -1,7 +1,5 @@
 """Each word's part of speech, and the opinion that its clause passes on it."""
 
-from __future__ import annotations
-
 import warnings
 from functools import cache
 from pathlib import Path

@@ -1,7 +1,5 @@
 """LDA topics of the items' training reviews, and every user's and item's share of them."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

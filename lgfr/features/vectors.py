@@ -1,7 +1,5 @@
 """A review as the encoder's vector."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from typing import TYPE_CHECKING, Self

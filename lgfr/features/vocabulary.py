@@ -1,7 +1,5 @@
 """A review as the numbers of its words, and a frozen vector for each word."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Self

@@ -1,7 +1,5 @@
 """Frozen word vectors: derived from the encoder, GloVe's, or read from a file."""
 
-from __future__ import annotations
-
 import zipfile
 from collections.abc import Iterable
 from itertools import chain

@@ -4,8 +4,6 @@ A model's file is also read for its settings and features, by drivers and by enc
 that should not wait for TensorFlow, or do not have it.
 """
 
-from __future__ import annotations
-
 import importlib
 import os
 from typing import TYPE_CHECKING, Any

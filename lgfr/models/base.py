@@ -1,7 +1,5 @@
 """The interface of every model. A model holds its settings and its mathematics, nothing else."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self

@@ -1,7 +1,5 @@
 """All that it takes to build a model in another process, and a trained model as a folder."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

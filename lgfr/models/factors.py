@@ -1,7 +1,5 @@
 """The bases of models that give each user and item a bias and a vector."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from typing import ClassVar, Self
 
@@ -20,7 +18,7 @@ class BiasedModel(SingleMachineModel):
     It is fitted in the units of a 1-5 scale, so that one set of defaults suits every scale.
     """
 
-    packages = ("numba",)
+    packages: ClassVar[tuple[str, ...]] = ("numba",)
     most_rows: ClassVar[int | None] = 50_000_000
 
     @abstractmethod

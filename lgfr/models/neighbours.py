@@ -1,7 +1,5 @@
 """The base of models in which the most similar users, or items, vote."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from functools import cached_property
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """The base of every model that the Horovod loop trains."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, ClassVar
@@ -128,6 +126,6 @@ def compiled(function: Callable[[Batch], Any]) -> Callable[[Batch], Any]:
                 autograph=False,
             ).get_concrete_function(*specs)
         kinds = (tensor.dtype for tensor in graph.inputs)
-        return graph(*map(tf.convert_to_tensor, arrays, kinds))
+        return graph(*map(tf.convert_to_tensor, arrays, kinds, strict=False))
 
     return call

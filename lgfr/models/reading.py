@@ -1,7 +1,5 @@
 """How the models that are fitted on one machine get words, topics and opinions."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -45,7 +43,7 @@ class ReadsWords(Model):
         """Name each amount by the words that set its topic, a column, apart from the others."""
         telling = topics * np.log((topics + 1e-9) / (topics.mean(axis=1, keepdims=True) + 1e-9))
         names = map(self.vocabulary.heaviest, telling.T)
-        return list(map(Clue, amounts.tolist(), names))
+        return list(map(Clue, amounts.tolist(), names, strict=False))
 
 
 class TopicFactors(ReadsWords, FactorModel):

@@ -1,7 +1,5 @@
 """Every model, by name. Listing them imports none."""
 
-from __future__ import annotations
-
 import difflib
 import importlib
 from typing import TYPE_CHECKING, Literal, NamedTuple

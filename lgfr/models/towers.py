@@ -1,7 +1,5 @@
 """The bases of networks that encode a user's profile and an item's, and then match the two."""
 
-from __future__ import annotations
-
 import copy
 from abc import abstractmethod
 from collections.abc import Callable
@@ -99,7 +97,8 @@ class ProfileNetwork(Network):
         return {party: self._side(party, batch[party], batch[OTHER[party]]) for party in OTHER}
 
     def forward(self, inputs: Batch, training: bool) -> tf.Tensor:
-        return self._rating(*(self._tower(p, inputs[p], training) for p in OTHER), training)
+        user, item = (self._tower(party, inputs[party], training) for party in OTHER)
+        return self._rating(user, item, training)
 
     def towers(self, user: int, item: int) -> list[Tower]:
         inputs = self.inputs(pair(user, item))

@@ -1,7 +1,5 @@
 """Which user reviewed which item: what a recommendation leaves out, and what is popular."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain

@@ -1,7 +1,5 @@
 """The MLflow model: how a trained model is packaged with our code, and loaded again."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import tempfile
 from concurrent.futures import ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """The best unseen items for users, from any model that does not read the target review."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A registered model, as the stages that use one find it."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A request to the MLflow model, checked and turned into Arrow columns."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from typing import Any

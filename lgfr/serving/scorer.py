@@ -1,7 +1,5 @@
 """A trained model that scores rows: the same code for a request, a notebook and a Spark task."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
 from functools import cached_property, lru_cache

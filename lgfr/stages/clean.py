@@ -1,7 +1,5 @@
 """Free what no table's current version and no registered model needs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -24,7 +22,11 @@ def clean(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any]:
     unneeded = [
         *(path for name in ("examples", "scratch") for path in (root / name).glob("*")),
         *(path for path in root.glob("fitted/*") if path.name.removesuffix("-all") not in kept),
-        *(path for path in root.glob("trials/*") if path.name != held["snapshot"]),
+        *(
+            path
+            for path in root.glob(f"trials/{workspace.reviews.id()[:8]}-v*")
+            if path.name != held["snapshot"]
+        ),
         *(path for path in root.glob("runs/*") if not _can_resume(path, held["snapshot"])),
         *_unlisted_files(workspace.reviews, versions),
     ]

@@ -1,7 +1,5 @@
 """Train models on one split under several seeds, and rank them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +18,7 @@ from lgfr.workspace import Workspace
 def compare(
     models: Sequence[str | os.PathLike[str]], workspace: Workspace, values: dict[str, Any]
 ) -> dict[str, Any]:
-    settings, entrants = CompareSettings.of(values), _entrants(list(map(os.fspath, models)))
+    settings, entrants = CompareSettings.of(values), _entrants([os.fspath(name) for name in models])
     output, contest = tables.destination(settings.output), Contest(workspace, values)
     request = {"models": " ".join(entrants), "seed": settings.seed, "repeats": settings.repeats}
     with contest.trials.under("compare", request, values) as run_id:

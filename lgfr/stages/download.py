@@ -1,7 +1,5 @@
 """Fetch categories of Amazon Reviews 2023 (Hou et al.) from their publishers' data set."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import Sequence

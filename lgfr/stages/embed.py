@@ -1,7 +1,5 @@
 """Compute every feature that a model declares."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Score a registered model on the held-out rows of the snapshot that it was trained on."""
 
-from __future__ import annotations
-
 import uuid
 from typing import Any
 

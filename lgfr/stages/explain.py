@@ -1,7 +1,5 @@
 """Say why a review got its rating, or an item its rank."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import pyarrow as pa

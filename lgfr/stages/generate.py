@@ -1,7 +1,5 @@
 """Write a file of made-up reviews."""
 
-from __future__ import annotations
-
 import uuid
 from typing import Any
 

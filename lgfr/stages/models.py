@@ -1,7 +1,5 @@
 """List the models, or one model's settings."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import msgspec

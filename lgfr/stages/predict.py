@@ -1,7 +1,5 @@
 """Score every row of files or tables on Spark, and keep each row's own columns."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections import Counter
@@ -94,7 +92,9 @@ class _Scoring:
     def schema(self) -> pa.Schema:
         """An input column that has one of our names gets the prefix `input_`."""
         names = [f"input_{n}" if n.lower() in self.added.names else n for n in self.own.names]
-        return pa.schema([*map(pa.Field.with_name, self.own, unique_names(names)), *self.added])
+        return pa.schema(
+            [*map(pa.Field.with_name, self.own, unique_names(names), strict=False), *self.added]
+        )
 
     def run(self, pieces: Iterable[Piece]) -> Iterator[tuple[list[UPath], Counter[str]]]:
         spark.confine_task()

@@ -1,7 +1,5 @@
 """Review files in; the `raw`, `rejects` and `reviews` tables out."""
 
-from __future__ import annotations
-
 import os
 import uuid
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The best unseen items for one user or for all. Spark does the lists that are too long to hold."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """One HTML page of a snapshot's data, and of the comparisons and studies that ran on it."""
 
-from __future__ import annotations
-
 import html
 import re
 from typing import Any

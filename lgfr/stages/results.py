@@ -1,7 +1,5 @@
 """What `train`, `evaluate` and `run` report about a registered version."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from mlflow.entities.model_registry import ModelVersion

@@ -1,7 +1,5 @@
 """All stages in one process, skipping those that are up to date."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """What pip cannot install: Delta's jars, Spark's start-up settings, and Horovod's build."""
 
-from __future__ import annotations
-
 import hashlib
 import importlib.metadata
 import importlib.util
@@ -23,30 +21,35 @@ from lgfr.errors import LgfrError, message_in
 from lgfr.settings import SetupSettings
 from lgfr.workspace import write_atomically
 
-_DELTA_VERSION = "4.0.1"
+_DELTA_VERSION = "4.5.0"
 # Maven's path, the version and the SHA-256 of each.
 _DELTA_JARS = [
     (
-        "io/delta/delta-spark_2.13",
+        "io/delta/delta-spark_4.3_2.13",
         _DELTA_VERSION,
-        "a1e76860b19fe1e6b205a4ea7a9099a2f9575d39bb71d49b3e679b299d0efb91",
+        "2b764b00df8992ed9443aa7bd2a22c8de3ac09678ffa5b64875fa5f7fbbe8f14",
     ),
     (
         "io/delta/delta-storage",
         _DELTA_VERSION,
-        "ecc42c5aaa51c423312d9e4e48aa4a12b34740bf2c37de0e8f279277ec3d12e4",
+        "995fb0ddb2b4bcbde287abe5094d75fb460df5b3e343e2a7bb2accd6b838a25e",
     ),
 ]
-_S3_JARS = [  # those of the Hadoop in Spark 4.0
+_S3_JARS = [  # those of the Hadoop in Spark 4.3
     (
         "org/apache/hadoop/hadoop-aws",
-        "3.4.1",
-        "01334a07e179cae2b7e251f24857f11e3759108c9d6a79dcbe362a4295227da2",
+        "3.5.0",
+        "66bd9eefb938b1a1657487324b63c13df2d8b17164a1dd24e0ef37b905bc5baa",
     ),
     (
         "software/amazon/awssdk/bundle",
-        "2.24.6",
-        "890bf9f2a80488f7a8aa8277d64d13a9ea3a3cdff8607ef3b63a878d8b467b41",
+        "2.35.4",
+        "db4b55f24ad1b4e70f17eb1717a4de76a8dadc5a27d764be7c44ff67b2c1c677",
+    ),
+    (
+        "software/amazon/s3/analyticsaccelerator/analyticsaccelerator-s3",
+        "1.3.1",
+        "4959a9747cbb479c73c3ffbcd479bee5b014f8b2880994585a8693fb9d24675e",
     ),
 ]
 _MAVEN_CENTRAL = "https://repo1.maven.org/maven2"
@@ -61,6 +64,10 @@ _HOROVOD_BUILD = {
         "WITHOUT_MXNET",
         "WITHOUT_MPI",
     )
+} | {
+    # It was written for older tools.
+    "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
+    "CXXFLAGS": "-include cstdint -include stdexcept -include string -Wno-template-body",
 }
 _DEFAULTS_HEADER = "# Written by `lgfr setup`. Remove this line to keep your own changes.\n"
 _QUIET_LOG = """\
@@ -162,14 +169,27 @@ def _install_horovod() -> None:
     if not any(wheels.glob("horovod-*.whl")):
         note("Building Horovod, which takes a few minutes, once")
         with tempfile.TemporaryDirectory() as built:
-            _pip("wheel", "--no-build-isolation", "--no-cache-dir", "--wheel-dir", built, _HOROVOD)
+            source = _horovod_source(Path(built))
+            _pip("wheel", "--no-build-isolation", "--no-cache-dir", "--wheel-dir", built, source)
             for wheel in Path(built).glob("horovod-*.whl"):
                 write_atomically(UPath(wheels) / wheel.name, wheel.read_bytes())
     _pip("install", "--no-index", "--find-links", str(wheels), _HOROVOD)
 
 
+def _horovod_source(folder: Path) -> str:
+    _pip("download", "--no-build-isolation", "--dest", str(folder), _HOROVOD)
+    (archive,) = folder.glob("horovod-*.tar.gz")
+    shutil.unpack_archive(archive, folder, filter="data")
+    source = folder / archive.name.removesuffix(".tar.gz")
+    # Its XLA operations, which lgfr does not use, no longer compile against TensorFlow.
+    (source / "horovod/tensorflow/xla_mpi_ops.cc").write_text("")
+    script = source / "setup.py"  # debugging symbols only slow the build
+    script.write_text(script.read_text().replace("RelWithDebInfo", "Release"))
+    return str(source)
+
+
 def _pip(command: str, *arguments: str) -> None:
-    # The environment's own CMake comes first, because Horovod's build needs one below version 4.
+    # The environment has its own CMake.
     path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
     environment = _HOROVOD_BUILD | {"MAKEFLAGS": f"-j{os.cpu_count()}", "PATH": path}
     _python(["-m", "pip", command, "--no-deps", *arguments], environment, "Horovod did not build")

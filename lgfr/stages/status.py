@@ -1,7 +1,5 @@
 """What a workspace holds, read without starting Spark."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 from contextlib import closing

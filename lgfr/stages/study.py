@@ -1,7 +1,5 @@
 """Run studies, and keep their tables for the report."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

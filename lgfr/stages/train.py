@@ -1,7 +1,5 @@
 """Train a model on the current snapshot, track it and register it."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Search a model's settings on validation rows, and write the best as a config file."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

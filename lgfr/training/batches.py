@@ -1,22 +1,17 @@
-"""A worker's batches, streamed through Petastorm. No other module imports it."""
-
-from __future__ import annotations
+"""A worker's batches, streamed through Petastorm."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from pyarrow.filesystem import FileSystem
 from upath import UPath
 
 from lgfr.features.base import Batch
 from lgfr.models.blueprint import batch_of
 from lgfr.training.examples import Examples, Part
-
-warnings.filterwarnings("ignore", category=FutureWarning, module="petastorm")
+from lgfr.training.row_groups import row_groups
 
 _ROW_GROUPS_MIXED = 4
 _SCORING_ROWS = 512
@@ -55,7 +50,9 @@ class Shard:
     def _batches(
         self, parts: list[Part], sizes: list[int], random: np.random.Generator | None
     ) -> Iterator[Batch]:
-        groups = self._row_groups(parts, None if random is None else int(random.integers(1, 2**31)))
+        seed = None if random is None else int(random.integers(1, 2**31))
+        files = [part.name for part in parts]
+        groups = row_groups(UPath(self.examples.folder), files, seed, _ROW_GROUPS_MIXED)
         held: Columns = {feature.name: np.zeros(0, np.int32) for feature in self.features}
         held["rating"] = np.zeros(0, np.float32)
         for size in sizes:
@@ -67,20 +64,6 @@ class Shard:
                     held = {name: column[order] for name, column in held.items()}
             yield batch_of(self.features, {name: column[:size] for name, column in held.items()})
             held = {name: column[size:] for name, column in held.items()}
-
-    def _row_groups(self, parts: list[Part], seed: int | None) -> Iterator[Columns]:
-        from petastorm import make_batch_reader
-
-        with make_batch_reader(
-            [f"file:{part.name}" for part in parts],
-            filesystem=_Folder(UPath(self.examples.folder)),
-            shuffle_row_groups=seed is not None,
-            seed=seed,
-            workers_count=1,  # one thread reads ahead fast enough, and keeps the order repeatable
-            results_queue_size=_ROW_GROUPS_MIXED,
-        ) as reader:
-            for group in reader:
-                yield group._asdict()
 
 
 def _even_shuffle(rows: Columns, batch_size: int, random: np.random.Generator) -> np.ndarray:
@@ -96,21 +79,3 @@ def _even_shuffle(rows: Columns, batch_size: int, random: np.random.Generator) -
         strata = whole[np.argsort(np.take(lengths, whole), kind="stable")].reshape(batch_size, -1)
         whole[:] = random.permuted(strata, axis=1).T.ravel()
     return order
-
-
-class _Folder(FileSystem):
-    """A folder on any store, as the old kind of PyArrow file system that Petastorm needs."""
-
-    def __init__(self, folder: UPath) -> None:
-        self.folder = folder
-
-    def isdir(self, path: str) -> bool:
-        return False
-
-    def isfile(self, path: str) -> bool:
-        return (self.folder / path).exists()
-
-    exists = isfile
-
-    def open(self, path: str, mode: str = "rb") -> Any:
-        return (self.folder / path).open("rb")

@@ -1,7 +1,5 @@
 """One snapshot, as shuffled Parquet files of model inputs that workers can stream."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

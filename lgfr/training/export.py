@@ -1,7 +1,5 @@
 """Write a snapshot's examples on Spark, once for every model that reads the same features."""
 
-from __future__ import annotations
-
 import math
 import uuid
 from collections import Counter

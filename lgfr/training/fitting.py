@@ -1,7 +1,5 @@
 """The driver's side of fitting: follow a network's workers, or fit a small model itself."""
 
-from __future__ import annotations
-
 import statistics
 from collections.abc import Callable
 from typing import cast

@@ -1,7 +1,5 @@
 """A training in progress: the folder through which the driver and the workers talk."""
 
-from __future__ import annotations
-
 import msgspec
 from upath import UPath
 

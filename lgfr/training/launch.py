@@ -1,7 +1,5 @@
 """Start a job's workers, on this machine or on Spark's executors, and wait for them."""
 
-from __future__ import annotations
-
 import ipaddress
 import os
 import socket

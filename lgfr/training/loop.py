@@ -1,7 +1,5 @@
 """The one training loop, which every worker of every network runs."""
 
-from __future__ import annotations
-
 import math
 import time
 from typing import cast
@@ -108,11 +106,15 @@ class Trainer:
         with tf.GradientTape() as tape:
             errors = self.network.forward(batch, training=True) - batch["rating"]
             loss = tf.reduce_sum(tf.square(errors))
-        gradients = tape.gradient(loss, self.network.trainable)
-        rows = tf.cast(tf.size(errors), tf.float32)
-        most = [
-            self.settings.batch_size if is_id_table(v) else None for v in self.network.trainable
+        trainable = self.network.trainable
+        gradients = [  # the exchange needs shapes, which some gradients lose
+            gradient
+            if isinstance(gradient, tf.IndexedSlices)
+            else tf.ensure_shape(gradient, v.shape)
+            for gradient, v in zip(tape.gradient(loss, trainable), trainable, strict=True)
         ]
+        rows = tf.cast(tf.size(errors), tf.float32)
+        most = [self.settings.batch_size if is_id_table(v) else None for v in trainable]
         *gradients, loss, rows = self.team.sum_gradients([*gradients, loss, rows], [*most, 0, 0])
         self.optimizer.apply(gradients, scale=1 / rows)
         return loss

@@ -1,7 +1,5 @@
 """One model with its settings, on the current snapshot: all that comes before registering."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -42,12 +40,12 @@ class Plan:
         holds_out: bool = True,
     ) -> None:
         """An ensemble needs its `members`."""
+        self.model, settings = ModelChoice.of(values).model, WorkerSettings.of(values)
+        self.values, self.seed = settings_of(self.model, values), settings.seed
         self.workspace, self.snapshot = (
             workspace,
             replace(workspace.snapshot(), holds_out=holds_out),
         )
-        self.model, settings = ModelChoice.of(values).model, WorkerSettings.of(values)
-        self.values, self.seed = settings_of(self.model, values), settings.seed
         self.features = features_of(self.model, self.values, workspace, self.snapshot)
         self.is_network = not issubclass(registry.find(self.model).load(), SingleMachineModel)
         self.workers = (settings.workers or 1) if self.is_network else 1

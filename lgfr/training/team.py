@@ -1,7 +1,5 @@
 """The workers of one training, joined by Horovod. No other module imports it."""
 
-from __future__ import annotations
-
 import importlib.util
 import os
 import threading

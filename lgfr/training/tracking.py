@@ -1,7 +1,5 @@
 """MLflow: a run per training, the registry, and the `champion` alias."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterator
@@ -108,7 +106,8 @@ class Tracker:
             return True, f"Version {version.version} is the champion: {why}."
         return False, f"The champion stays version {holder.version}: {why}."
 
-    def champion(self, name: str) -> ModelVersion | None:
+    def champion(self, name: str) -> Any:
+        """Its version, or None."""
         return self._optional(self.client.get_model_version_by_alias, name, CHAMPION)
 
     def versions(self, name: str) -> list[ModelVersion]:

@@ -252,5 +252,6 @@ def test_the_limits_of_nesting():
     def nested(depth):
         return json.dumps(OBJECTS[0])[:-1] + ', "deep": ' + "[" * depth + "]" * depth + "}\n"
 
-    raw, rejects = parse(nested(100) + nested(1000), "reviews.jsonl")
-    assert (len(raw), len(rejects)) == (1, 1)
+    brackets = json.dumps(OBJECTS[0] | {"text": "it's \"[" * 600})
+    raw, rejects = parse(nested(499) + nested(500) + brackets, "reviews.jsonl")
+    assert (len(raw), len(rejects)) == (2, 1)

@@ -8,7 +8,7 @@ import transformers
 
 from benchmarks.common import centred_cosines
 from lgfr import LgfrError
-from lgfr.features.encoder import Encoder
+from lgfr.features.encoder import Encoder, fastest_dtype
 from lgfr.features.recipe import EncoderSettings, Recipe
 from tests.helpers import generated_texts, make_encoder
 
@@ -39,6 +39,8 @@ def roberta_case(request):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_roberta_agrees_with_stock_transformers(roberta_case, dtype):
+    if dtype not in (torch.float32, fastest_dtype(torch.device("cpu"))):
+        pytest.skip("this processor has no bfloat16 instructions")
     recipe, texts, reference = roberta_case
     cosines = centred_cosines(Encoder(recipe, "cpu", dtype).encode(texts), reference)
     assert cosines.mean() >= 0.995

@@ -19,13 +19,13 @@ def test_a_noun_takes_the_nearest_opinion_of_its_clause():
     texts = [
         "Great battery but awful screen, a cable.",
         "",
-        "The strap isn't very good. No, nice tone",
+        "The price isn't very good. No, nice tone",
     ]
     assert judged(texts) == {
         (0, "battery"): 1,
         (0, "screen"): -1,
         (0, "cable"): 0,
-        (2, "strap"): -1,
+        (2, "price"): -1,
         (2, "tone"): 1,
     }
     assert judged([]) == judged([""]) == {}

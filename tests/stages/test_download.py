@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.helpers import execute, free_port
+from tests.helpers import execute
 
 DATA_SET = "datasets/McAuley-Lab/Amazon-Reviews-2023"
 FILES = {
@@ -46,9 +46,9 @@ def hub():
         server.shutdown()
 
 
-def download(port, category, folder):
+def download(address, category, folder):
     environment = os.environ | {
-        "HF_ENDPOINT": f"http://127.0.0.1:{port}",
+        "HF_ENDPOINT": f"http://127.0.0.1:{address}",
         "HF_HOME": str(folder / "hf"),
     }
     return execute("lgfr", "download", category, "--json", env=environment, cwd=folder, check=False)
@@ -62,6 +62,8 @@ def test_fetches_the_reviews_and_the_metadata(hub, tmp_path):
     assert fetched["reviews"] == str(tmp_path / "amazon-2023" / next(iter(FILES)))
 
 
-def test_a_misspelt_category_and_an_absent_hub_are_named(hub, tmp_path):
+def test_a_misspelt_category_and_a_wrong_hub_are_named(hub, tmp_path):
     assert "Did you mean Video_Games?" in download(hub, "Video_Gamez", tmp_path).stderr
-    assert download(free_port(), "Video_Games", tmp_path).stderr.startswith("lgfr: Cannot fetch")
+    assert download(f"{hub}/elsewhere", "Video_Games", tmp_path).stderr.startswith(
+        "lgfr: Cannot fetch"
+    )

@@ -49,7 +49,7 @@ def test_spark_submit_accounts_for_every_row(tmp_path):
         "times_nulled": 1,
     }
     assert "Reading reviews.jsonl" in done.stderr
-    assert len(done.stderr.splitlines()) < 4
+    assert len([line for line in done.stderr.splitlines() if "_JAVA_" not in line]) < 4
     reviews = {row["item_id"]: row for row in read_table(tmp_path / "w/reviews")}
     assert list(reviews["i7"]) == ["user_id", "item_id", "rating", "timestamp", "text", "split"]
     assert (reviews["i7"]["text"], reviews["i7"]["timestamp"]) == ("Tom & I <3 it", None)

@@ -1,7 +1,5 @@
 """CSV and TSV, as spreadsheets and databases really write them."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

@@ -1,7 +1,5 @@
 """Opening input files, whatever their compression and encoding."""
 
-from __future__ import annotations
-
 import io
 import lzma
 import zipfile

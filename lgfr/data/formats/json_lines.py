@@ -1,7 +1,5 @@
 """JSON lines, Python-literal lines and JSON arrays."""
 
-from __future__ import annotations
-
 import ast
 import codecs
 import json
@@ -9,7 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from operator import attrgetter
 from typing import Any
 
@@ -21,6 +19,8 @@ from lgfr.data.formats.files import BLOCK_BYTES, MAX_ROW_BYTES, Block, InputFile
 from lgfr.errors import LgfrError
 
 _BETWEEN_ITEMS = re.compile(r"[\s,\[\]]*")
+_STRING_OR_BRACKET = re.compile(rb"""(?:"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?)|([\[{])|([\]}])""")
+_MOST_DEPTH = 500
 _HEADER_ROWS = 1000
 _ROWS_PER_BLOCK = 5000
 
@@ -49,8 +49,10 @@ def blocks(
     for lines in _line_blocks(file, is_document, part, parts):
         unreadable: list[str] = []
         try:
+            if any(_is_too_deep(line) for line in lines if len(line) > 2 * _MOST_DEPTH):
+                raise RecursionError
             rows: list[Any] = list(map(decode, lines))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             rows, readable = [], []
             for line in filter(bytes.strip, lines):
                 if (parsed := _parse_leniently(line)) is None:
@@ -145,14 +147,23 @@ def _items(stream: Any, file: InputFile) -> Iterator[str]:
 
 def _parse_leniently(line: bytes) -> dict[str, Any] | None:
     """A row as the standard library reads it, with NaN and raw tabs, or as a Python literal."""
+    if _is_too_deep(line):
+        return None
     text = line.decode().lstrip("\ufeff").strip().rstrip(",")
     for parse in (lambda text: json.loads(text, strict=False), _literal):
         try:
             row = parse(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
             continue
         return row if isinstance(row, dict) else None
     return None
+
+
+def _is_too_deep(line: bytes) -> bool:
+    if line.count(b"[") + line.count(b"{") <= _MOST_DEPTH:
+        return False
+    steps = (bool(found[1]) - bool(found[2]) for found in _STRING_OR_BRACKET.finditer(line))
+    return any(depth > _MOST_DEPTH for depth in accumulate(steps))
 
 
 def _literal(text: str) -> Any:
@@ -165,7 +176,7 @@ def _column(values: list[Any]) -> pa.Array:
     try:
         if kinds in ({str}, {bool}) or (kinds and kinds <= {int, float}):
             return pa.array(values, from_pandas=True)
-    except (OverflowError, UnicodeError, pa.ArrowInvalid):
+    except OverflowError, UnicodeError, pa.ArrowInvalid:
         pass
     return pa.array(list(map(_as_text, values)), pa.string())
 

@@ -1,7 +1,5 @@
 """Parquet files, alone or as the current version of a Delta table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from urllib.parse import unquote

@@ -1,7 +1,5 @@
 """Linear algebra that the models fitted on one machine share."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Alternating least squares, and the multiplicative steps of non-negative factorisation."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

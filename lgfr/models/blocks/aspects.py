@@ -1,7 +1,5 @@
 """Mentions of aspects, summed by review, by user or by item."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy import sparse

@@ -1,7 +1,5 @@
 """Reviews as rows of word counts."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

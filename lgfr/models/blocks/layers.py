@@ -1,7 +1,5 @@
 """The layers that networks share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Adam, at a cost per step that does not depend on the size of the id tables."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any

@@ -1,7 +1,5 @@
 """Stochastic gradient descent on biases and factors."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from lgfr.features.base import Batch
@@ -31,7 +29,7 @@ class Descent:
 
     def __init__(self, train: Batch, weights: Weights, settings: StepSettings, seed: int) -> None:
         self.weights, self.random = weights, np.random.default_rng(seed)
-        self.rate, self.penalty = np.float32([settings.learning_rate, settings.regularization])
+        self.rate, self.penalty = map(np.float32, (settings.learning_rate, settings.regularization))
         self.rows = Grouped.of(train["user"], train["item"], len(weights["user"]))
 
     def epoch(

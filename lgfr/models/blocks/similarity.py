@@ -1,7 +1,5 @@
 """How alike two users, or two items, are where they meet; and who gets to vote."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from lgfr.kernels import kernel
@@ -81,7 +79,7 @@ def where_they_meet(
 @kernel
 def _compare(
     kind: int, own: np.ndarray, values: np.ndarray, columns: np.ndarray, first: int, end: int
-) -> float:
+) -> np.float32:
     """Two reviews' dot product; or the root mean square of their differences, NaN without any."""
     total, shared = np.float32(0), 0
     for n in range(first, end):

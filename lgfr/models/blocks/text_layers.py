@@ -6,8 +6,6 @@ repeated words cost any arithmetic. A text shorter than the width is one window,
 word 0, whose vector is zero.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import keras

@@ -1,7 +1,5 @@
 """How much each of lgfr-rec's signals counts, learned on reviews hidden from the profiles."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
@@ -54,7 +52,7 @@ class Ensemble(SingleMachineModel):
     def of(members: list[Member]) -> tuple[list[dict[str, Any]], list[Any], Weights]:
         """Its `blended` setting, its features and its first weights: all the members' own."""
         features: dict[tuple[type, str], Any] = {}
-        blended, weights = [], {}
+        blended, weights = [], Weights()
         for number, (label, origin, blueprint, own) in enumerate(members):
             names = {}
             for feature in blueprint.features:

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from collections import Counter
 from functools import cached_property
 from typing import Annotated, Any, Self

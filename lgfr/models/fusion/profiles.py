@@ -1,7 +1,5 @@
 """Users' and items' profiles, and the signals about a pair that lgfr-rec blends."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A review's words and its encoder vector, each reduced to a few numbers that can be summed."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from lgfr.features.base import Batch
 from lgfr.models.base import Weights
 from lgfr.models.blocks.sgd import Descent, DescentSettings

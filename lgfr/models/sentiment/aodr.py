@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 import numpy as np
@@ -63,7 +61,7 @@ class AODR(ReadsOpinions, BiasedModel):
         weights |= self.fit_tensors(train, review, aspect, polarity)
         opinions = self.aspect_terms(train["user"], train["item"]).sum(axis=1)
         # Opinions are mostly positive, and the mean rating holds that part already.
-        weights["usual_opinion"], gain = opinions.mean(), 1.0
+        weights["usual_opinion"], gain = np.array(opinions.mean()), 1.0
         opinions -= weights["usual_opinion"]
         descent, targets = (
             Descent(train, weights, self.settings, self.data.seed),
@@ -105,7 +103,7 @@ class AODR(ReadsOpinions, BiasedModel):
     def evidence(self, user: int, item: int) -> Evidence:
         terms = self.aspect_terms(*pair(user, item).values())[0]
         names = map(self.data.features["tagged"].vocabulary.heaviest, self.weights["topics"].T)
-        return {"Aspects, by weighted opinion": list(map(Clue, terms, names))}
+        return {"Aspects, by weighted opinion": list(map(Clue, terms, names, strict=False))}
 
     def _extract(self, train: Batch) -> tuple[np.ndarray, ...]:
         """Each mention's review, aspect and polarity; and each aspect's terms."""

@@ -1,7 +1,5 @@
 """AODR's extractor: a CNN that tells aspect terms from other words."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from lgfr.features.base import Batch

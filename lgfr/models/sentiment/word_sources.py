@@ -5,8 +5,6 @@ an aspect's sentiment. With A aspects that makes 4 + 3 A options, in the order: 
 blame, praise, each aspect, and each aspect's blame and praise.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -54,8 +52,8 @@ class Sampler:
     def sweep(self, attention: np.ndarray, praise: np.ndarray, overall: np.ndarray) -> Drawn:
         """Redraw every word, given each review's chances of each aspect and of praise."""
         by_sign = attention[..., None] * np.stack([1 - praise, praise], axis=2)
-        chances = [np.ones((len(overall), 2)), 1 - overall, overall, attention]
-        chances = np.column_stack([*chances, by_sign.reshape(len(overall), -1)])
+        plain = [np.ones((len(overall), 2)), 1 - overall, overall, attention]
+        chances = np.column_stack([*plain, by_sign.reshape(len(overall), -1)])
         sources = np.repeat(np.arange(5), [1, 1, 2, self.aspects, 2 * self.aspects])
         text = self.bounds, self.items, self.words, self.cells
         counts = self.in_sources, self.in_words, self.totals, self.in_cells, self.in_items

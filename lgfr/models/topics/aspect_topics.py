@@ -4,8 +4,6 @@ A sentence belongs to its review's user or to its item, and draws an aspect from
 words draw topics from the owner's mixture for the aspect.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from lgfr.features.base import Batch

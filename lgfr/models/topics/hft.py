@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import softmax
 
@@ -90,4 +88,4 @@ class HFT(TopicFactors):
         centred = weights["item"] - (mixtures * weights["item"]).sum(axis=1, keepdims=True)
         curvature = drawn.sum(axis=1) @ (mixtures * centred**2).sum(axis=1) + 1e-9
         stepped = kappa + (drawn * centred).sum() / curvature
-        return np.array(np.clip(stepped, kappa / 2, min(2 * kappa, _SHARPEST)))
+        return np.array(np.clip(stepped, kappa / 2, np.minimum(2 * kappa, _SHARPEST)))

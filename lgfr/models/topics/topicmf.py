@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import softmax
 

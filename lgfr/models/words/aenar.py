@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from lgfr.features.base import Batch
 from lgfr.models.backend import keras, layers, tf
 from lgfr.models.base import Clue, Evidence

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from lgfr.features.base import Batch
 from lgfr.features.profiles import OTHER
 from lgfr.models.backend import keras, layers, text_layers, tf
