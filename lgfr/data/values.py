@@ -19,6 +19,7 @@ Scale = tuple[float, float]
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
 _NUMERIC_DATE = re.compile(r"\s*(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})\b")
+_SERIAL_1970, _SERIAL_2100 = 25_569, 73_051  # spreadsheets count days from the end of 1899
 _YEAR_2100 = 4_102_444_800e6
 _NO_VALUE = pa.array(["", "null", "none", "nan", "nat", "na", "n/a", "-", "\\n"])
 
@@ -41,7 +42,8 @@ def parse_ids(column: pa.Array) -> pa.Array:
 def parse_numbers(column: pa.Array) -> np.ndarray:
     """Floats, with NaN for whatever is not a number. A decimal comma is read as a point."""
     if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-        text = pc.replace_substring(pc.utf8_trim_whitespace(as_text(column)), ",", ".")
+        text = pc.utf8_normalize(as_text(column), "NFKC")  # full-width digits become plain ones
+        text = pc.replace_substring(pc.utf8_trim_whitespace(text), ",", ".")
         column = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
@@ -74,7 +76,12 @@ def parse_times(column: pa.Array, date_order: str) -> tuple[pa.Array, int, list[
         times = column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
         micros = times.to_numpy(zero_copy_only=False).astype(float)
     else:
-        micros = _count_to_micros(parse_numbers(column))
+        counts = parse_numbers(column)
+        micros = (
+            (counts - _SERIAL_1970) * 86_400e6
+            if date_order == "serial"
+            else _count_to_micros(counts)
+        )
         if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
             text = pc.utf8_trim_whitespace(as_text(column)).fill_null("")
             rows = np.flatnonzero(np.isnan(micros) & ~is_blank(text))
@@ -88,7 +95,14 @@ def parse_times(column: pa.Array, date_order: str) -> tuple[pa.Array, int, list[
 
 
 def detect_date_order(column: pa.Array) -> str:
-    """'dmy' or 'mdy' if some date in the sample, such as 25/01/2024, shows which; else 'auto'."""
+    """'dmy' or 'mdy' if some date in the sample, such as 25/01/2024, shows which.
+
+    'serial' if all its times are a spreadsheet's day numbers; else 'auto'.
+    """
+    if not pa.types.is_temporal(column.type):
+        counts = parse_numbers(column)[~is_blank(as_text(column))]
+        if len(counts) and on_scale(counts, (_SERIAL_1970, _SERIAL_2100)).all():
+            return "serial"
     if not pa.types.is_string(column.type):
         return "auto"
     orders = set()
@@ -120,7 +134,7 @@ def _dates_to_micros(dates: np.ndarray, date_order: str) -> np.ndarray:
 @lru_cache(maxsize=1 << 16)
 def _written_date(text: str, date_order: str) -> float:
     numeric = _NUMERIC_DATE.match(text)
-    if numeric and date_order == "auto":
+    if numeric and date_order not in ("dmy", "mdy"):
         first, second = int(numeric[1]), int(numeric[3])
         if first != second and max(first, second) <= 12:
             raise LgfrError(

@@ -255,3 +255,8 @@ def test_the_limits_of_nesting():
     brackets = json.dumps(OBJECTS[0] | {"text": "it's \"[" * 600})
     raw, rejects = parse(nested(499) + nested(500) + brackets, "reviews.jsonl")
     assert (len(raw), len(rejects)) == (2, 1)
+
+
+def test_a_spreadsheets_day_numbers_and_full_width_digits():
+    rows, _ = parse("user,item,rating,text,date\nu,a,５,fine,45245\nu,b,4,good,45245.5\n")
+    assert [(row[2], row[4]) for row in rows] == [(5, 1_700_006_400), (4, 1_700_049_600)]

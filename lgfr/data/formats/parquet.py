@@ -21,7 +21,8 @@ _ROWS_PER_BLOCK = 8192
 
 def header(file: InputFile) -> list[str]:
     with files.open_bytes(file) as stream:
-        return [*pq.read_schema(stream).names, *_folder_columns(file)]
+        stored = pq.read_schema(stream).names
+    return stored + [name for name in _folder_columns(file) if name not in stored]
 
 
 def blocks(file: InputFile, names: list[str], part: int, parts: int) -> Iterator[Block]:
