@@ -118,9 +118,14 @@ def _configure_spark(jars: list[tuple[str, str, str]]) -> None:
     if not log.exists():
         write_atomically(log, _QUIET_LOG.encode())
     # spark-submit starts the JVM before any of our code runs, so Python cannot set these.
-    archive, class_path = home / "lgfr-classes.jsa", home / "jars" / "*"
+    archive, empty = home / "lgfr-classes.jsa", home / "lgfr-no-settings"
+    empty.mkdir(exist_ok=True)
+    # The archive fits only a class path that starts with all of the rehearsal's, in which Spark
+    # puts its folder of settings, which must be empty, and then SLF4J once more.
+    entries = [home / "jars" / "*", f"{empty}/", *home.glob("jars/slf4j-api-*.jar")]
+    class_path = os.pathsep.join(map(str, entries))
     options = "-XX:+UseParallelGC -XX:InitialRAMPercentage=10 -Xlog:disable"
-    _archive_classes(archive, class_path, options)
+    _archive_classes(archive, class_path, options, empty)
     settings = {
         "spark.driver.memory": "3g",
         "spark.driver.extraClassPath": class_path,
@@ -130,18 +135,18 @@ def _configure_spark(jars: list[tuple[str, str, str]]) -> None:
     write_atomically(defaults, "".join(lines).encode())
 
 
-def _archive_classes(archive: UPath, class_path: UPath, options: str) -> None:
+def _archive_classes(archive: UPath, class_path: str, options: str, no_settings: UPath) -> None:
     """Have the JVM keep the classes of a small job ready parsed, which saves seconds at each start.
 
     It ignores an archive that no longer fits. The rehearsal also shows that Spark and Delta work.
     """
     note("Trying Spark and Delta")
     options += f' "-XX:ArchiveClassesAtExit={archive}"'
-    flags = ["--driver-class-path", str(class_path), "--driver-java-options", options]
+    flags = ["--driver-class-path", class_path, "--driver-java-options", options]
     archive.unlink(missing_ok=True)
-    with tempfile.TemporaryDirectory() as work, tempfile.TemporaryDirectory() as no_settings:
+    with tempfile.TemporaryDirectory() as work:
         environment = {
-            "SPARK_CONF_DIR": no_settings,  # the archive allows only empty folders on the path
+            "SPARK_CONF_DIR": str(no_settings),
             "PYSPARK_SUBMIT_ARGS": shlex.join([*flags, "pyspark-shell"]),
         }
         _python(["-c", _REHEARSAL], environment, "Spark does not run here", work)

@@ -15,7 +15,7 @@ import pytest
 import lgfr
 from tests.helpers import as_flags, execute, load_model, read_table, start
 
-KILLS, PER_STAGE = 30, 4
+KILLS, PER_STAGE = 30, 6
 TABLES = {
     "raw": "row_id",
     "rejects": "text",
@@ -76,8 +76,8 @@ def test_thirty_kills_end_in_the_tables_and_the_model_of_an_unbroken_run(
         workspace = tmp_path / f"after-{kills}-{luck.random()}"
         for stage, duration in zip(stages, durations, strict=True):
             command = [*stage, "--workspace", workspace]
-            # A stage's first third only starts Python and Java.
-            for share in sorted(luck.uniform(0.3, 0.95) for _ in range(PER_STAGE)):
+            # A stage's first third only starts Python and Java. Earlier tries leave less to do.
+            for share in sorted(luck.uniform(0.3, 0.9) for _ in range(PER_STAGE)):
                 if not killed_after(share * duration, command, luck.random() < 0.5):
                     break
                 kills += 1
