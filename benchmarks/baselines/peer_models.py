@@ -5,7 +5,6 @@ the rows is not timed. A network's seconds are those of an epoch after its first
 """
 
 import json
-import os
 import sys
 import time
 from functools import partial
@@ -14,7 +13,6 @@ import numpy as np
 import surprise
 from cornac import data, models
 
-os.environ["TF_USE_LEGACY_KERAS"] = "1"  # Cornac's networks are written for Keras 2
 given, name, ours = dict(np.load(sys.argv[1])), sys.argv[2], json.loads(sys.argv[3])
 train = list(zip(*(given[key].tolist() for key in ("user", "item", "rating")), strict=True))
 test = list(zip(given["test_user"].tolist(), given["test_item"].tolist(), strict=True))
@@ -89,9 +87,6 @@ def sentiment():
 
 
 def review_network(kind):
-    import tf_keras
-
-    sys.modules["tensorflow.python.keras.preprocessing.sequence"] = tf_keras.utils  # it has moved
     return {"Cornac": with_cornac(kind(verbose=False), review_text, "max_iter")}
 
 

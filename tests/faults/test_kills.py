@@ -75,9 +75,9 @@ def test_thirty_kills_end_in_the_tables_and_the_model_of_an_unbroken_run(
     while kills < KILLS:
         workspace = tmp_path / f"after-{kills}-{luck.random()}"
         for stage, duration in zip(stages, durations, strict=True):
-            command = [*stage, "--workspace", workspace]
+            command, tries = [*stage, "--workspace", workspace], min(PER_STAGE, KILLS - kills)
             # A stage's first third only starts Python and Java. Earlier tries leave less to do.
-            for share in sorted(luck.uniform(0.3, 0.9) for _ in range(PER_STAGE)):
+            for share in sorted(luck.uniform(0.3, 0.9) for _ in range(tries)):
                 if not killed_after(share * duration, command, luck.random() < 0.5):
                     break
                 kills += 1
