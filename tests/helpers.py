@@ -7,7 +7,6 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -78,19 +77,7 @@ def write_reviews(path, rows):
 
 def copy_tables(workspace, folder):
     """A copy of a workspace, with no model registered."""
-    folder = shutil.copytree(workspace, folder, ignore=shutil.ignore_patterns("ml*"))
-    (folder / "mlflow.db").write_bytes(_empty_store())
-    return folder
-
-
-@cache
-def _empty_store():
-    """MLflow takes seconds to make one."""
-    from mlflow import MlflowClient
-
-    with tempfile.TemporaryDirectory() as folder:
-        MlflowClient(f"sqlite:///{folder}/mlflow.db").search_experiments()
-        return Path(folder, "mlflow.db").read_bytes()
+    return shutil.copytree(workspace, folder, ignore=shutil.ignore_patterns("ml*"))
 
 
 def contents(folder):

@@ -150,14 +150,13 @@ def scored_rows(snapshot: Snapshot) -> pd.DataFrame:
             f"A comparison holds every model's test predictions in memory, at most about "
             f"{MOST_TEST_ROWS:,}. Preprocess fewer reviews, or use `lgfr train` for each model."
         )
+    reviews = snapshot.read(session())  # which starts Spark, as the functions below need
     trained = F.count_if(F.col("split") == "train")
-    rows = (
-        snapshot.read(session())
-        .select("user_id", "item_id", "split", "rating", word_count().alias("words"))
-        .withColumns(
-            {f"{p}_reviews": trained.over(Window.partitionBy(f"{p}_id")) for p in ("user", "item")}
-            | {"row": row_key(), "user": F.xxhash64("user_id")}
-        )
+    rows = reviews.select(
+        "user_id", "item_id", "split", "rating", word_count().alias("words")
+    ).withColumns(
+        {f"{p}_reviews": trained.over(Window.partitionBy(f"{p}_id")) for p in ("user", "item")}
+        | {"row": row_key(), "user": F.xxhash64("user_id")}
     )
     rows = rows.where("split = 'test'").drop("user_id", "item_id", "split")
     return rows.toArrow().sort_by("row").to_pandas()

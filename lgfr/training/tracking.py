@@ -1,9 +1,11 @@
 """MLflow: a run per training, the registry, and the `champion` alias."""
 
 import os
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +30,10 @@ class Tracker:
         self.workspace = workspace
         self.uri = workspace.tracking_uri()
         own_file = workspace.mlflow_file
-        if not create and self.uri.endswith(str(own_file)) and not own_file.exists():
-            raise LgfrError(f"No model was trained in {workspace} yet. Run `lgfr train` first.")
+        if self.uri.endswith(str(own_file)) and not own_file.exists():
+            if not create:
+                raise LgfrError(f"No model was trained in {workspace} yet. Run `lgfr train` first.")
+            _create_store(own_file)
         self.client = MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
 
     @contextmanager
@@ -155,6 +159,20 @@ class Tracker:
             if error.error_code in _ABSENT:
                 return None
             raise
+
+
+def _create_store(file: UPath) -> None:
+    """MLflow makes its tables in many steps, and cannot mend a file that was left half-made."""
+    content = _empty_store()
+    if not file.exists():  # another job may have made it meanwhile
+        write_atomically(file, content)
+
+
+@cache
+def _empty_store() -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        MlflowClient(f"sqlite:///{folder}/mlflow.db").search_experiments()
+        return Path(folder, "mlflow.db").read_bytes()
 
 
 def model_uri(version: ModelVersion) -> str:

@@ -102,3 +102,10 @@ def test_a_registered_model_scores_into_the_store_and_no_secret_is_tracked(clust
         "": (cluster.folder / "mlflow.db").read_bytes()
     }
     assert len(kept) > 10 and not any(SECRET.encode() in (data or b"") for data in kept.values())
+
+
+def test_a_comparison_keeps_its_trials_in_the_store(cluster, first):
+    result = submit(cluster, "jobs/compare.py", "hft", "--repeats=1", *WORKSPACE)
+    errors = {model["model"]: model["rmse"] for model in result["models"]}
+    assert errors.keys() == {"bias", "hft"}
+    assert errors["bias"] == pytest.approx(first["baseline"]["metrics"]["test"]["rmse"])

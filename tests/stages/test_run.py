@@ -36,7 +36,6 @@ def test_a_stage_before_preprocess_says_so_and_writes_nothing(stage, tmp_path):
 
 
 def test_evaluate_needs_a_model_from_this_workspace(workspace, finished):
-    (workspace / "mlflow.db").unlink()
     before = contents(workspace)
     with pytest.raises(lgfr.LgfrError, match="Run `lgfr train`"):
         lgfr.evaluate(workspace=workspace)
