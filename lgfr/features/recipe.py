@@ -2,11 +2,14 @@
 
 import hashlib
 import json
+from functools import cache
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
 import msgspec
+from upath import UPath
 
 from lgfr.errors import LgfrError
 from lgfr.settings import Settings, about, fingerprint
@@ -73,13 +76,23 @@ class Recipe(msgspec.Struct, frozen=True):
 
     def folder(self) -> Path:
         """The pinned weights on this machine, fetched if need be."""
-        return Path(self.encoder) if self.is_local else _download(self.encoder, self.revision)
+        if not self.is_local:
+            return _download(self.encoder, self.revision)
+        return Path(_copied_here(self.encoder).name if "://" in self.encoder else self.encoder)
 
 
 def encoder_files(folder: Path) -> list[Path]:
     """The files of a model folder that the encoder reads."""
     weights = next(filter(None, (list(folder.glob(name)) for name in _WEIGHT_FILES)), [])
     return sorted(weights + [file for name in _SMALL_FILES for file in folder.glob(name)])
+
+
+@cache
+def _copied_here(uri: str) -> TemporaryDirectory[str]:
+    """A registered model's own encoder reaches executors through the workspace's store."""
+    copy, folder = TemporaryDirectory(), UPath(uri)
+    folder.fs.get(f"{folder.path}/", copy.name, recursive=True)
+    return copy
 
 
 def _download(name: str, revision: str | None = None) -> Path:

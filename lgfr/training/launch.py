@@ -12,15 +12,18 @@ from contextlib import ExitStack, nullcontext
 from functools import partial
 
 import psutil
+from py4j.protocol import Py4JJavaError
 from pyspark import BarrierTaskContext, SparkContext
 
 from lgfr import spark
+from lgfr.console import note
 from lgfr.errors import Diverged, LgfrError, message_in
 from lgfr.training import team
 from lgfr.training.job import Job
 from lgfr.training.loop import Trainer
 
 _LOOPBACK = "127.0.0.1"
+_ATTEMPTS = 4
 
 
 def launch(job: Job) -> None:
@@ -53,7 +56,7 @@ def _belongs_on_executors() -> bool:
 
 
 def _on_executors(folder: str, workers: int) -> str:
-    """One barrier task per worker. If an executor is lost, Spark reruns all from the checkpoint."""
+    """One barrier task per worker. If an executor is lost, all start again from the checkpoint."""
     session = spark.session()
     if workers > (slots := spark.task_slots(session)):
         raise LgfrError(
@@ -61,8 +64,17 @@ def _on_executors(folder: str, workers: int) -> str:
         )
     threads = None if spark.is_local(session) else spark.cores_per_task(session)
     tasks = session.sparkContext.parallelize(range(workers), workers).barrier()
-    failures = tasks.mapPartitions(partial(_worker_task, folder, threads)).collect()
-    return next(filter(None, failures), "")
+    for _ in range(_ATTEMPTS):  # Spark itself never retries a job that ends in a barrier stage
+        try:
+            failures = tasks.mapPartitions(partial(_worker_task, folder, threads)).collect()
+            return next(filter(None, failures), "")
+        except Py4JJavaError as error:
+            if "ExecutorLostFailure" not in str(error):
+                raise
+            note("An executor was lost. Training resumes after its last finished epoch.")
+    return (
+        f"Spark lost an executor {_ATTEMPTS} times. Check their memory; the same command resumes."
+    )
 
 
 def _worker_task(folder: str, threads: int | None, _: object) -> Iterator[str]:

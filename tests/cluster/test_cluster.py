@@ -54,7 +54,7 @@ def first(cluster, review_file, quick):
         "import s3fs, sys; s3 = s3fs.S3FileSystem(); s3.mkdir('reviews'); s3.put(*sys.argv[1:])"
     )
     installed(cluster, "python", "-c", upload, review_file, "reviews/input/r.jsonl.gz")
-    flags = [*as_flags(quick), "--workers=2", *WORKSPACE]
+    flags = [*as_flags(quick), "--workers=2", "--batch-size=64", *WORKSPACE]
     return submit(cluster, "jobs/run.py", "s3a://reviews/input", *flags)
 
 
@@ -76,7 +76,14 @@ def test_each_task_takes_its_gpu_and_the_installed_package(cluster):
 
 
 def test_horovod_spans_both_executors_and_a_lost_one_costs_a_retry(cluster, first, quick):
-    flags = [*as_flags(quick), "--workers=2", "--seed=0", "--register-as=again", *WORKSPACE]
+    flags = [
+        *as_flags(quick),
+        "--workers=2",
+        "--batch-size=64",
+        "--seed=0",
+        "--register-as=again",
+        *WORKSPACE,
+    ]
     with ThreadPoolExecutor(1) as background:
         job = background.submit(submit, cluster, "jobs/train.py", *flags, **WITH_GPUS)
         while not all(workers := running(cluster, "lgfr.training.worker")):
