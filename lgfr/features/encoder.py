@@ -18,8 +18,7 @@ from lgfr.features.recipe import VECTOR_DTYPE, EncoderSettings, Recipe
 from lgfr.features.words import without_stop_words
 
 # A CPU is fastest while a batch's activations fit its cache; a GPU wants far more.
-_BATCH_TOKENS = {"cpu": 2048, "cuda": 131_072}
-_CHUNK_TEXTS = 768  # about one batch on a GPU
+_BATCH_TOKENS = {"cpu": 2048, "cuda": 65_536}
 
 
 class Encoder:
@@ -48,8 +47,7 @@ class Encoder:
             ) from None
         model = model.requires_grad_(False).eval().to(self.device)
         self.token_vectors: Tensor = model.get_input_embeddings().weight
-        self.pads = not packed.supports(model.config)
-        shape = _StockModel if self.pads else packed.PackedBert
+        shape = packed.PackedBert if packed.supports(model.config) else _StockModel
         self.network = shape(model, max(recipe.layers), self.dtype)
 
     @classmethod
@@ -58,23 +56,18 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         vectors = np.empty((len(texts), self.recipe.size), VECTOR_DTYPE)
-        unfetched: list[tuple[np.ndarray, Tensor]] = []
-        for start, tokens in self._tokenized_chunks(texts):
-            _fetch(unfetched, vectors)  # only now, so that a GPU worked while we tokenised
-            lengths = np.array([len(text) for text in tokens], np.int64)
-            waiting = np.argsort(-lengths, kind="stable")
-            while len(waiting):
-                fitting = np.searchsorted(lengths[waiting].cumsum(), self.batch_tokens, "right")
-                padded = self.batch_tokens // lengths[waiting[0]]
-                rows = waiting[: max(1, padded if self.pads else fitting)]
-                try:
-                    unfetched.append((start + rows, self._encode_batch([tokens[r] for r in rows])))
-                    waiting = waiting[len(rows) :]
-                except torch.OutOfMemoryError:
-                    if len(rows) == 1:
-                        raise
-                    self.batch_tokens //= 2
-        _fetch(unfetched, vectors)
+        tokens = self.tokenize(texts) if len(texts) else []
+        lengths = np.array([len(text) for text in tokens], np.int64)
+        waiting = np.argsort(-lengths, kind="stable")
+        while len(waiting):
+            rows = waiting[: max(1, self.batch_tokens // lengths[waiting[0]])]
+            try:
+                vectors[rows] = self._encode_batch([tokens[row] for row in rows])
+                waiting = waiting[len(rows) :]
+            except torch.OutOfMemoryError:
+                if len(rows) == 1:
+                    raise
+                self.batch_tokens //= 2
         return vectors
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
@@ -88,12 +81,8 @@ class Encoder:
             return_token_type_ids=False,
         )["input_ids"]
 
-    def _tokenized_chunks(self, texts: Sequence[str]) -> Iterator[tuple[int, list[list[int]]]]:
-        for start in range(0, len(texts), _CHUNK_TEXTS):
-            yield start, self.tokenize(texts[start : start + _CHUNK_TEXTS])
-
     @torch.inference_mode()
-    def _encode_batch(self, texts: list[list[int]]) -> Tensor:
+    def _encode_batch(self, texts: list[list[int]]) -> np.ndarray:
         pooling, pooled = self.recipe.pooling, []
         layers = self.network.layers(texts, first_only=pooling == "first")
         for number, (states, starts) in enumerate(layers, start=1):
@@ -103,13 +92,7 @@ class Encoder:
                 if pooling != "first":
                     rows = torch.arange(len(states), device=self.device)
                     pooled.append(F.embedding_bag(rows, states, starts, mode="mean"))
-        return torch.cat(pooled, dim=1).half()
-
-
-def _fetch(unfetched: list[tuple[np.ndarray, Tensor]], vectors: np.ndarray) -> None:
-    while unfetched:
-        rows, encoded = unfetched.pop()
-        vectors[rows] = encoded.cpu().numpy()
+        return torch.cat(pooled, dim=1).half().cpu().numpy()
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:

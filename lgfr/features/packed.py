@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import chain, groupby
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torch.nn.attention.varlen import varlen_attn
 
 _FIRST_POSITION_FOLLOWS_PADDING = {"roberta", "xlm-roberta", "camembert"}
 # On a CPU, PyTorch's fused attention multiplies at float32's speed. Past this many tokens, two
@@ -25,50 +23,42 @@ def supports(config: Any) -> bool:
     )
 
 
-class _Layout(NamedTuple):
-    """Where the texts lie among a batch's rows."""
-
-    runs: list[tuple[int, int]]  # (how many texts, their length), longest first
-    bounds: Tensor  # each text's first row, and the last one's end
-
-
 class PackedBert:
-    """Matrix products run in `dtype`. Bfloat16 is too coarse for the residuals and their norms."""
+    """Matrix products run in `dtype`; residuals and normalisation stay in float32."""
 
     def __init__(self, model: Any, depth: int, dtype: torch.dtype) -> None:
         config = model.config
         self.embeddings = model.embeddings
-        self.state_dtype = torch.float32 if dtype == torch.bfloat16 else dtype
         self.blocks = [
-            _Block(layer.to(self.state_dtype), config.num_attention_heads, dtype)
+            _Block(layer, config.num_attention_heads, dtype)
             for layer in model.encoder.layer[:depth]
         ]
         follows_padding = config.model_type in _FIRST_POSITION_FOLLOWS_PADDING
         self.first_position = config.pad_token_id + 1 if follows_padding else 0
 
     def layers(self, texts: list[list[int]], first_only: bool) -> Iterator[tuple[Tensor, Tensor]]:
-        """Each layer's states, and the row at which each text starts. Texts come longest first.
+        """Each layer's states, and the row at which each text starts.
 
         With `first_only`, the last layer computes nothing but the texts' first tokens.
         """
         device = self.embeddings.word_embeddings.weight.device
-        lengths = np.array([len(text) for text in texts])
-        edges = np.append(0, lengths.cumsum())
-        tokens = np.fromiter(chain.from_iterable(texts), np.int32, edges[-1])
-        places = np.arange(len(tokens)) - edges[:-1].repeat(lengths) + self.first_position
-        # One transfer, since each makes the processor wait for a GPU.
-        sent = torch.from_numpy(np.concatenate([tokens, places, edges], dtype=np.int32)).to(device)
-        ids, positions, bounds = sent.split([len(tokens), len(tokens), len(edges)])
+        lengths = torch.tensor([len(text) for text in texts])
+        starts = lengths.cumsum(0) - lengths
+        ids = torch.tensor(list(chain.from_iterable(texts)))
+        positions = torch.arange(len(ids)) - starts.repeat_interleave(lengths) + self.first_position
+        ids, positions, starts = ids.to(device), positions.to(device), starts.to(device)
         states = self.embeddings(
             input_ids=ids[None],
             position_ids=positions[None],
             token_type_ids=torch.zeros_like(ids)[None],
-        )[0].to(self.state_dtype)
+        )[0]
         runs = [(len(list(run)), length) for length, run in groupby(map(len, texts))]
         for block in self.blocks:
-            firsts = first_only and block is self.blocks[-1]
-            states = block(states, _Layout(runs, bounds), firsts)
-            yield states, torch.arange(len(texts), device=device) if firsts else bounds[:-1].long()
+            if first_only and block is self.blocks[-1]:
+                yield block(states, runs, only=starts), torch.arange(len(texts), device=device)
+            else:
+                states = block(states, runs)
+                yield states, starts
 
 
 class _Block:
@@ -82,43 +72,24 @@ class _Block:
         self.shrink = _Linear([layer.output.dense], dtype)
         self.first_norm = layer.attention.output.LayerNorm
         self.second_norm = layer.output.LayerNorm
-        weight = attention.query.weight
-        self.has_flash_attention = (
-            weight.is_cuda
-            and dtype != torch.float32
-            and torch.cuda.get_device_capability(weight.device) >= (8, 0)
-            and len(weight) // heads % 8 == 0
-        )
 
-    def __call__(self, states: Tensor, layout: _Layout, firsts: bool) -> Tensor:
+    def __call__(
+        self, states: Tensor, runs: list[tuple[int, int]], only: Tensor | None = None
+    ) -> Tensor:
         inputs = states.to(self.dtype)
-        key_value = self.key_value(inputs)
-        if firsts:
-            states, inputs = states[layout.bounds[:-1]], inputs[layout.bounds[:-1]]
-        attend = self._attend_at_once if self.has_flash_attention else self._attend_by_run
-        attended = attend(self.query(inputs), key_value, layout, firsts)
-        states = self.first_norm(states + self.mix(attended))
-        return self.second_norm(states + self.shrink(self.expand(states.to(self.dtype))))
-
-    def _attend_at_once(
-        self, query: Tensor, key_value: Tensor, layout: _Layout, firsts: bool
-    ) -> Tensor:
-        bounds, longest = layout.bounds, layout.runs[0][1]
-        key, value = key_value.unflatten(1, (2, self.heads, -1)).unbind(1)
-        asking = torch.arange(len(bounds), out=torch.empty_like(bounds)) if firsts else bounds
-        by_head = query.unflatten(1, (self.heads, -1))
-        attended: Any = varlen_attn(by_head, key, value, asking, bounds, longest, longest)
-        return attended.flatten(1)
-
-    def _attend_by_run(
-        self, query: Tensor, key_value: Tensor, layout: _Layout, firsts: bool
-    ) -> Tensor:
-        """Texts of one length form a run, which attends as an ordinary batch without a mask."""
-        counts, rows = [n for n, _ in layout.runs], [n * length for n, length in layout.runs]
-        queries = query.split(counts if firsts else rows)
-        return torch.cat(
-            list(map(self._attend, queries, key_value.split(rows), counts, strict=False))
+        key_values = self.key_value(inputs).split([count * length for count, length in runs])
+        if only is not None:
+            states, inputs = states[only], inputs[only]
+        queries = self.query(inputs).split(
+            [count * (length if only is None else 1) for count, length in runs]
         )
+        # Texts of one length form a run, which attends as an ordinary batch without a mask.
+        attended = [
+            self._attend(query, key_value, count)
+            for query, key_value, (count, _) in zip(queries, key_values, runs, strict=True)
+        ]
+        states = self.first_norm(states + self.mix(torch.cat(attended)))
+        return self.second_norm(states + self.shrink(self.expand(states.to(self.dtype))))
 
     def _attend(self, query: Tensor, key_value: Tensor, count: int) -> Tensor:
         size = query.shape[1] // self.heads
@@ -145,8 +116,5 @@ class _Linear:
         if self.weight.is_mkldnn:
             activation: tuple[Any, ...] = ("gelu", [], "none") if self.gelu else ("none", [], "")
             return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, *activation)
-        if self.gelu and inputs.is_cuda and inputs.dtype != torch.float32:
-            # cuBLAS applies GELU as it writes the product. Its tanh form is within 0.0005.
-            return torch._addmm_activation(self.bias, inputs, self.weight.T, use_gelu=True)
         outputs = F.linear(inputs, self.weight, self.bias)
         return torch.ops.aten.gelu_(outputs) if self.gelu else outputs
