@@ -32,8 +32,8 @@ _CNN_RATE, _CNN_BATCH = 0.001, 128
 
 class ConvMFSettings(Settings):
     factors: VectorSize = 50
-    regularization: Penalty = 1.0
-    item_regularization: ItemPenalty = 100.0
+    regularization: Penalty = 30.0
+    item_regularization: ItemPenalty = 30.0
     rounds: Annotated[int, about("turns of ridge steps and of the CNN", ge=1)] = 6
     cnn_epochs: Annotated[int, about("epochs of the CNN in each round", ge=1)] = 5
     profile_words: ProfileWords = 300
@@ -81,7 +81,7 @@ class ConvMF(FactorModel):
     """
 
     settings_groups = (ConvMFSettings, PretrainedSettings)
-    paper = {"center": False, "rounds": 50}
+    paper = {"center": False, "rounds": 50, "regularization": 1.0, "item_regularization": 100.0}
     packages, most_rows = ProfileNetwork.packages, 5_000_000
 
     @classmethod
