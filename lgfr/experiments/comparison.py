@@ -80,7 +80,8 @@ class Contest:
         for label in sorted(chosen, key=lambda name: chosen[name]["model"] == registry.ENSEMBLE):
             values, trials = chosen[label], []
             blends_others = values["model"] == registry.ENSEMBLE and "members" not in values
-            others = [e for e in done.values() if blends_others and e.reads != "review"]
+            single = [done[name] for name in done if chosen[name]["model"] != registry.ENSEMBLE]
+            others = [entrant for entrant in single if blends_others and entrant.reads != "review"]
             for number, seed in enumerate(seeds):
                 members = [other.trials[number] for other in others] if len(others) > 1 else None
                 trials.append(self.trials.run(label, values | {"seed": seed}, members))

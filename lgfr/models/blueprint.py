@@ -62,7 +62,11 @@ class Blueprint(msgspec.Struct, frozen=True):
     @property
     def scoring_features(self) -> list[Any]:
         """What `predict` gets. A model that may not read the review is never shown it."""
-        return [f for f in self.row_features if self.reads == "review" or not f.reads_text]
+        shown = {f.name for f in self.features if registry.find(self.name).reads == "review"}
+        for member in self.values.get("blended", ()):
+            if registry.find(member["model"]).reads == "review":
+                shown.update(member["features"].values())
+        return [f for f in self.row_features if f.name in shown or not f.reads_text]
 
     def training_data(self) -> TrainingData:
         return TrainingData({f.name: f for f in self.features}, self.mean, self.scale, self.seed)

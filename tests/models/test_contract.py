@@ -15,6 +15,7 @@ from lgfr.explanation.display import as_page
 from lgfr.explanation.recommendation import explain_recommendation
 from lgfr.explanation.review import explain_review
 from lgfr.models.backend import keras
+from lgfr.models.blueprint import settings_of
 from lgfr.models.fusion.ensemble import Member
 from lgfr.models.registry import ENSEMBLE, MODELS
 from lgfr.serving.history import History
@@ -146,6 +147,13 @@ def test_the_same_seed_gives_the_same_weights_whatever_the_test_rows(trained, re
     assert again.metrics["test"]["rmse"] > trained.metrics["test"]["rmse"] + 0.3
     assert again.metrics["validation"] == pytest.approx(trained.metrics["validation"], abs=1e-5)
     assert largest_difference(again.weights, trained.weights) < 1e-4
+
+
+@every_model
+def test_its_defaults_and_the_papers_are_valid_settings(entry):
+    model = entry.load()
+    for preset, own in (("default", model.defaults), ("paper", model.paper)):
+        assert settings_of(entry.name, {"preset": preset}).items() >= own.items()
 
 
 def another(field, value):

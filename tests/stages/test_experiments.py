@@ -1,4 +1,4 @@
-"""compare, study, tune and report, and the ensemble. Later tests reuse the earlier ones' trials."""
+"""compare, study, tune and report, and the ensemble. Tests share `lab`'s trials."""
 
 import shutil
 from html.parser import HTMLParser
@@ -146,6 +146,8 @@ def test_an_ensemble_is_one_registered_model_that_reads_what_its_members_read(
     assert evaluated["rmse"] == pytest.approx(blend["metrics"]["test"]["rmse"])
     with pytest.raises(lgfr.LgfrError, match="cannot rank"):
         lgfr.recommend(workspace=workspace, model="ensemble")
+    with pytest.raises(lgfr.LgfrError, match="an ensemble itself"):
+        lgfr.train(workspace=workspace, model="ensemble", members="ensemble,bias")
     lgfr.preprocess(review_file, workspace=workspace, split_seed=1)
     with pytest.raises(lgfr.LgfrError, match="saw another snapshot"):
         lgfr.train(workspace=workspace, model="ensemble", members="models:/lgfr-plus/1,bias")

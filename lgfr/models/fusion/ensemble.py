@@ -5,6 +5,7 @@ import msgspec
 import numpy as np
 from scipy.optimize import nnls
 
+from lgfr.errors import LgfrError
 from lgfr.features.base import Batch
 from lgfr.models import registry
 from lgfr.models.base import (
@@ -54,6 +55,8 @@ class Ensemble(SingleMachineModel):
         features: dict[tuple[type, str], Any] = {}
         blended, weights = [], Weights()
         for number, (label, origin, blueprint, own) in enumerate(members):
+            if blueprint.name == registry.ENSEMBLE:
+                raise LgfrError(f"{label} is an ensemble itself. Give --members its members.")
             names = {}
             for feature in blueprint.features:
                 name = feature.name if feature in blueprint.ids else f"{feature.name}_{number}"
