@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -14,19 +14,28 @@ from lgfr.models.base import Clue, Evidence, SingleMachineModel, Weights, pair
 from lgfr.models.blocks import similarity
 from lgfr.models.factors import fit_means, mean_rating
 from lgfr.ragged import Grouped
+from lgfr.settings import Settings, about
 
 _VOTERS_AT_ONCE = 1 << 20
 _MOST_MEETINGS = 2e11  # some minutes of work
 
 
+class VoteSettings(Settings):
+    neighbours: Annotated[int, about("the most that vote", (10, 20, 40, 80), ge=1, le=10_000)] = 40
+    damping: Annotated[
+        float, about("weight of a vote for the user's own mean", (0.0, 0.3, 1.0, 3.0, 10.0), ge=0)
+    ] = 3.0
+
+
 class NeighbourModel(SingleMachineModel):
     """The user form is mean_u + sum s (r_vi - mean_v) / sum s; the item form, sum s r_uj / sum s.
 
-    No similarity is stored: those that a pair needs are computed when it is scored. Without a
-    voter, the rating is the user's mean, else the item's, else that of all ratings.
+    The user's mean, else the item's, else that of all ratings, votes too, so that a lone neighbour
+    does not decide. No similarity is stored: a pair's are computed when it is scored.
     """
 
     packages = ("numba",)
+    paper = {"damping": 0.0}
     most_rows: ClassVar[int | None] = 10_000_000
 
     @property
@@ -61,19 +70,16 @@ class NeighbourModel(SingleMachineModel):
         ratings = mean_rating(self.weights, batch["user"], batch["item"])
 
         def vote(rows: np.ndarray) -> None:
-            voters, weights = self._voters({party: batch[party][rows] for party in OTHER})
-            totals = weights.sum(axis=1)
-            votes = (weights * self._votes[voters]).sum(axis=1) / np.maximum(totals, 1e-30)
-            base = ratings[rows] if self.form == "user" else 0
-            ratings[rows] = np.where(totals > 0, base + votes, ratings[rows])
+            pairs = {party: batch[party][rows] for party in OTHER}
+            ratings[rows] += self._moves(pairs, *self._voters(pairs)).sum(axis=1)
 
         in_threads(vote, np.split(order, cuts))
         return ratings
 
     def evidence(self, user: int, item: int) -> Evidence:
-        voters, weights = (array[0] for array in self._voters(pair(user, item)))
+        voters, weights = self._voters(pair(user, item))
+        amounts = self._moves(pair(user, item), voters, weights)[weights > 0]
         voters, weights = voters[weights > 0], weights[weights > 0]
-        amounts = weights / weights.sum() * self._votes[voters]
         clues = [
             Clue(amount, f"similarity {weight:.2f}", **{"user": user, "item": item, self.form: who})
             for amount, weight, who in zip(
@@ -111,6 +117,14 @@ class NeighbourModel(SingleMachineModel):
     def _votes(self) -> np.ndarray:
         votes = self.deviations if self.form == "user" else self.weights["rating"]
         return votes[self.by_other.places]
+
+    def _moves(self, pairs: Batch, voters: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """How far each voter moves the rating from the mean."""
+        votes = self._votes[voters]
+        if self.form == "item":
+            votes -= mean_rating(self.weights, pairs["user"], pairs["item"])[:, None]
+        totals = weights.sum(axis=1, keepdims=True) + self.settings.damping
+        return votes * weights / np.maximum(totals, 1e-30)
 
     def _voters(self, pairs: Batch) -> tuple[np.ndarray, np.ndarray]:
         owners, asked = (np.array(pairs[p], np.int32) for p in (self.form, OTHER[self.form]))

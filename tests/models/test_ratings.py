@@ -23,8 +23,10 @@ ratings = st.dictionaries(
     ("similarity", "expected"), [("pearson", 0.8528), ("cosine", 0.9926), ("jaccard", 0.75)]
 )
 def test_knn(similarity, expected):
-    by_user = Toy(A_AND_B).model("user-knn", similarity=similarity)
-    by_item = Toy([(i, u, r) for u, i, r in A_AND_B]).model("item-knn", similarity=similarity)
+    by_user = Toy(A_AND_B).model("user-knn", similarity=similarity, damping=0)
+    by_item = Toy([(i, u, r) for u, i, r in A_AND_B]).model(
+        "item-knn", similarity=similarity, damping=0
+    )
     for model in (by_user, by_item):
         assert model.similarities(ONE, FOUR) == pytest.approx([expected], abs=1e-4)
     assert by_user.predict(pairs((1, 4), (0, 4), (1, 0), (0, 0))) == pytest.approx(
@@ -39,7 +41,10 @@ def test_knn_equals_a_plain_vote_of_the_most_similar(rows, count):
     toy = Toy(rows)
     stars = np.zeros(tuple(toy.sizes.values()))
     stars[toy.train["user"], toy.train["item"]] = toy.train["rating"]
-    rated, predicted = stars > 0, toy.model("user-knn", similarity="jaccard", neighbours=count)
+    rated, predicted = (
+        stars > 0,
+        toy.model("user-knn", similarity="jaccard", neighbours=count, damping=0.5),
+    )
     means = stars.sum(axis=1) / np.maximum(rated.sum(axis=1), 1)
     for user, item in {(u, i) for u, _, _ in rows for _, i, _ in rows}:
         alike = (
@@ -47,7 +52,7 @@ def test_knn_equals_a_plain_vote_of_the_most_similar(rows, count):
         )
         alike[user] = 0
         voters = np.argsort(-alike, kind="stable")[:count]
-        vote = alike[voters] @ (stars[voters, item] - means[voters]) / (alike[voters].sum() or 1)
+        vote = alike[voters] @ (stars[voters, item] - means[voters]) / (alike[voters].sum() + 0.5)
         assert predicted.predict(pairs((user, item))) == pytest.approx(means[user] + vote, abs=1e-5)
 
 

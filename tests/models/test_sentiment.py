@@ -94,7 +94,7 @@ def test_upcf_joins_users_who_share_no_item():
     rows = [(1, 1, 5), (1, 2, 1), (2, 3, 5), (2, 4, 1), (3, 2, 3), (4, 4, 3)]
     signs = [1, -1, 1, -1, 1, 1]
     model = Toy(rows, [(u, i, "tone", s) for (u, i, _), s in zip(rows, signs, strict=True)]).model(
-        "upcf"
+        "upcf", damping=0
     )
     assert model.weights["need"][1:3, 0] == pytest.approx([1, 1])
     assert model.similarities(ONE, np.array([3], np.int32)) == pytest.approx([1])

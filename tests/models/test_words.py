@@ -31,7 +31,7 @@ def test_text_knn_trusts_who_writes_alike():
     def rating(first, second):
         shared = [(1, 1, 3, "warm tone"), (2, 1, 3, first), (3, 1, 3, second)]
         toy = Toy([*shared, (2, 2, 5, "cheap plug"), (3, 2, 1, "other")])
-        return toy.model("text-knn").predict(pairs((1, 2)))[0]
+        return toy.model("text-knn", damping=0).predict(pairs((1, 2)))[0]
 
     assert rating("warm tone", "cheap plug") > 3 > rating("cheap plug", "warm tone")
 

@@ -3,15 +3,11 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 
 from lgfr.models.blocks import similarity
-from lgfr.models.neighbours import NeighbourModel
-from lgfr.models.settings import (
-    Neighbours,
-)
+from lgfr.models.neighbours import NeighbourModel, VoteSettings
 from lgfr.settings import Settings, about
 
 
-class KNNSettings(Settings):
-    neighbours: Neighbours = 40
+class KNNSettings(VoteSettings):
     similarity: Annotated[
         Literal["pearson", "cosine", "jaccard"],
         about("how ratings are compared", ("pearson", "cosine", "jaccard")),

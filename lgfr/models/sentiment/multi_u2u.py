@@ -7,16 +7,12 @@ from lgfr.features.opinions import OpinionSettings
 from lgfr.models.base import Weights
 from lgfr.models.blocks import similarity
 from lgfr.models.blocks.aspects import opinion_rows
-from lgfr.models.neighbours import NeighbourModel
+from lgfr.models.neighbours import NeighbourModel, VoteSettings
 from lgfr.models.reading import ReadsOpinions
-from lgfr.models.settings import (
-    Neighbours,
-)
-from lgfr.settings import Settings, about
+from lgfr.settings import about
 
 
-class MultiU2USettings(Settings):
-    neighbours: Neighbours = 40
+class MultiU2USettings(VoteSettings):
     form: Annotated[Literal["user", "item"], about("who votes", ("user", "item"))] = "user"
 
 

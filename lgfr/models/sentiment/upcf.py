@@ -11,18 +11,15 @@ from lgfr.models.blocks.algebra import means_by, unit_rows
 from lgfr.models.blocks.als import ridge_step
 from lgfr.models.blocks.aspects import opinion_rows
 from lgfr.models.blocks.sgd import dots
-from lgfr.models.neighbours import NeighbourModel
+from lgfr.models.neighbours import NeighbourModel, VoteSettings
 from lgfr.models.reading import ReadsOpinions
 from lgfr.models.settings import (
-    Neighbours,
     Penalty,
 )
 from lgfr.ragged import Grouped, ranges
-from lgfr.settings import Settings
 
 
-class UPCFSettings(Settings):
-    neighbours: Neighbours = 40
+class UPCFSettings(VoteSettings):
     regularization: Penalty = 1.0
 
 

@@ -5,16 +5,8 @@ from lgfr.features.vocabulary import VocabularySettings
 from lgfr.models.base import Weights
 from lgfr.models.blocks import similarity
 from lgfr.models.blocks.bags import rarity_of, tf_idf
-from lgfr.models.neighbours import NeighbourModel
+from lgfr.models.neighbours import NeighbourModel, VoteSettings
 from lgfr.models.reading import ReadsWords
-from lgfr.models.settings import (
-    Neighbours,
-)
-from lgfr.settings import Settings
-
-
-class TextKNNSettings(Settings):
-    neighbours: Neighbours = 40
 
 
 class TextKNN(ReadsWords, NeighbourModel):
@@ -24,7 +16,7 @@ class TextKNN(ReadsWords, NeighbourModel):
     WordNet. An unknown id gets a mean.
     """
 
-    settings_groups = (TextKNNSettings, VocabularySettings)
+    settings_groups = (VoteSettings, VocabularySettings)
 
     def fit(self, train: Batch) -> Weights:
         counts = self.counts(train)
