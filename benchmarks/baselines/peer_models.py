@@ -87,7 +87,7 @@ def sentiment():
 
 
 def review_network(kind):
-    return {"Cornac": with_cornac(kind(verbose=False), review_text, "max_iter")}
+    return {"Cornac": with_cornac(kind(verbose=False, seed=0), review_text, "max_iter")}
 
 
 def peers():

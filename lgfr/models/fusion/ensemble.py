@@ -29,7 +29,7 @@ _RESAMPLES, _SMALLEST_SHARE = 40, 0.02
 class EnsembleSettings(Settings):
     members: Annotated[
         tuple[str, ...], about("registered models, or models to train now", min_length=1)
-    ] = ("bias", "svdpp", "hft", "user-knn", "rblt")
+    ] = ("bias", "pmf", "neumf", "hft", "rblt")
 
 
 class Member(NamedTuple):
