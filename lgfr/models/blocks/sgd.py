@@ -39,15 +39,14 @@ class Descent:
         shifts: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
         """Users take turns in a random order. `gains` has a row per rating."""
-        weights, rows = self.weights, self.rows
-        absent = np.zeros((0, weights["user"].shape[1]), np.float32)
+        weights = self.weights
         optional = [gains, *(shifts or (None, None)), weights.get("implicit")]
         _epoch(
             self.random.permutation(len(weights["user"])),
-            *rows,
+            *self.rows,
             targets.astype(np.float32, copy=False),
             *(weights[name] for name in ("user_bias", "item_bias", "user", "item")),
-            *(absent if part is None else np.asarray(part, np.float32, "C") for part in optional),
+            *(None if part is None else np.asarray(part, np.float32, "C") for part in optional),
             self.rate,
             self.penalty,
         )
@@ -91,51 +90,56 @@ def _epoch(
     item_bias: np.ndarray,
     user_vectors: np.ndarray,
     item_vectors: np.ndarray,
-    gains: np.ndarray,
-    user_shifts: np.ndarray,
-    item_shifts: np.ndarray,
-    implicit: np.ndarray,
+    gains: np.ndarray | None,
+    user_shifts: np.ndarray | None,
+    item_shifts: np.ndarray | None,
+    implicit: np.ndarray | None,
     rate: float,
     penalty: float,
 ) -> None:
-    size = user_vectors.shape[1]
-    ones, zeros = np.ones(size, np.float32), np.zeros(size, np.float32)
+    """Numba compiles this anew for each set of tables that are None, without their terms."""
+    size, keep = user_vectors.shape[1], np.float32(1) - rate * penalty
     summed, moved = np.zeros(size, np.float32), np.zeros(size, np.float32)
-    keep = np.float32(1) - rate * penalty
     for user in order:
-        start, end, p = bounds[user], bounds[user + 1], user_vectors[user]
+        start, end = bounds[user], bounds[user + 1]
         root = np.float32(np.sqrt(max(end - start, 1)))
-        if len(implicit):
+        if implicit is not None:
             summed[:] = 0
             for n in range(start, end):
                 for f in range(size):
                     summed[f] += implicit[items[n], f] / root
-        for f in range(size):
-            moved[f] = user_shifts[user, f] if len(user_shifts) else summed[f]
+            moved[:] = summed
         for n in range(start, end):
-            item, q = items[n], item_vectors[items[n]]
-            gain = gains[places[n]] if len(gains) else ones
-            shift = item_shifts[item] if len(item_shifts) else zeros
-            error = targets[places[n]] - user_bias[user] - item_bias[item]
+            item, place = items[n], places[n]
+            error = targets[place] - user_bias[user] - item_bias[item]
             for f in range(size):
-                error -= gain[f] * (p[f] + moved[f]) * (q[f] + shift[f])
+                p = user_vectors[user, f] + _entry(user_shifts, user, f, 0)
+                p = p if implicit is None else p + moved[f]
+                q = item_vectors[item, f] + _entry(item_shifts, item, f, 0)
+                error -= _entry(gains, place, f, 1) * p * q
             step = rate * error
             user_bias[user] = keep * user_bias[user] + step
             item_bias[item] = keep * item_bias[item] + step
-            if len(implicit):
-                # All the user's implicit rows take the same step, so only their sum takes it now.
-                for f in range(size):
-                    along_p, along_q = step * q[f], step * (p[f] + moved[f])
-                    p[f], q[f] = keep * p[f] + along_p, keep * q[f] + along_q
+            for f in range(size):
+                p, q = user_vectors[user, f], item_vectors[item, f]
+                scale = step * _entry(gains, place, f, 1)
+                along_p = scale * (q + _entry(item_shifts, item, f, 0))
+                along_q = scale * (p + _entry(user_shifts, user, f, 0))
+                if implicit is not None:
+                    # All the user's implicit rows take the same step; only their sum takes it now.
+                    along_q += scale * moved[f]
                     moved[f] = keep * moved[f] + along_p
-            else:
-                for f in range(size):
-                    along_p = step * gain[f] * (q[f] + shift[f])
-                    along_q = step * gain[f] * (p[f] + moved[f])
-                    p[f], q[f] = keep * p[f] + along_p, keep * q[f] + along_q
-        if len(implicit):
+                user_vectors[user, f] = keep * p + along_p
+                item_vectors[item, f] = keep * q + along_q
+        if implicit is not None:
             kept = np.float32(keep ** (end - start))
+            for f in range(size):
+                moved[f] = (moved[f] - kept * summed[f]) / root
             for n in range(start, end):
                 for f in range(size):
-                    row = implicit[items[n]]
-                    row[f] = kept * row[f] + (moved[f] - kept * summed[f]) / root
+                    implicit[items[n], f] = kept * implicit[items[n], f] + moved[f]
+
+
+@kernel
+def _entry(table: np.ndarray | None, row: int, column: int, absent: int) -> float:
+    return np.float32(absent) if table is None else table[row, column]
