@@ -124,7 +124,8 @@ def _configure_spark(jars: list[tuple[str, str, str]]) -> None:
     # puts its folder of settings, which must be empty, and then SLF4J once more.
     entries = [home / "jars" / "*", f"{empty}/", *home.glob("jars/slf4j-api-*.jar")]
     class_path = os.pathsep.join(map(str, entries))
-    options = "-XX:+UseParallelGC -XX:InitialRAMPercentage=10 -Xlog:disable"
+    options = "-XX:+UseParallelGC -XX:+UseTransparentHugePages -XX:InitialRAMPercentage=10"
+    options += " -Xlog:disable"
     _archive_classes(archive, class_path, options, empty)
     settings = {
         "spark.driver.memory": "3g",

@@ -4,7 +4,8 @@ import importlib.util
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,8 @@ class Team:
         os.environ.setdefault("HOROVOD_STALL_CHECK_DISABLE", "1")
         import horovod.tensorflow as horovod
 
-        horovod.init()
+        with ThreadPoolExecutor(1, initializer=_yield_to_training) as starter:
+            starter.submit(horovod.init).result()
         return cls(horovod)
 
     def sum(self, tensor: Any) -> tf.Tensor:
@@ -95,6 +97,15 @@ class Team:
         before, total = self.rank * most_rows, self.size * most_rows
         rows = tf.pad(rows, [[before, total - before - tf.shape(rows)[0]], [0, 0]])
         return tf.ensure_shape(rows, (total, gradient.values.shape[1] + 2))
+
+
+def _yield_to_training() -> None:
+    """Threads that this one starts keep their fair share of a core, but interrupt no other.
+
+    Horovod's would otherwise break into a step every millisecond, to ask for work.
+    """
+    with suppress(OSError):  # some sandboxes have only one policy
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _with_ids(gradient: tf.IndexedSlices) -> tf.Tensor:
