@@ -20,7 +20,7 @@ from lgfr.workspace import Workspace
 
 RATINGS = ("bias", "user-knn", "item-knn", "pmf", "nmf", "bmf", "svdpp")
 TEXT = ("hft", "ctr", "efm")
-NETWORKS = {"neumf": {}, "narre": {}, "hrdr": {}, "convmf": {"rounds": 2}}
+NETWORKS = {"neumf": {"epochs": 9}, "narre": {}, "hrdr": {}, "convmf": {"rounds": 2}}
 # Few enough users and items that the peers' dense similarity matrices fit.
 GENERATED = {"rows": 620_000, "users": 8000, "items": 6000, "words": 25}
 
@@ -45,14 +45,14 @@ def speed():
     kept = lgfr.preprocess(common.generated("half-million.jsonl", **GENERATED), workspace=workspace)
     assert kept["kept"] >= 500_000
     for model in (*RATINGS, *TEXT):
-        values = {"sweeps": 3} if model in TEXT else {}  # the peers take minutes for more
+        values = {"sweeps": 3} if model in ("hft", "efm") else {}  # Cornac is slow for more
         yield from _compare(workspace, f"{kept['kept']:,} generated", model, values, speed=True)
 
 
 def networks():
     workspace = common.reviews_workspace(common.SHORT_REVIEWS)
     for model, values in NETWORKS.items():
-        values = values | {"epochs": 3}
+        values = {"epochs": 3} | values
         yield from _compare(
             workspace, "Musical Instruments", model, values, speed=True, accuracy=True
         )

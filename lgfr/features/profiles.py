@@ -1,7 +1,7 @@
 """Each user's and each item's training reviews, newest first."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,9 @@ from lgfr.features.index import UNKNOWN, map_numbered
 from lgfr.features.vocabulary import Words, end_to_end
 from lgfr.ragged import Grouped, bounds_of, ranges
 from lgfr.workspace import Snapshot, Workspace
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 MOST_REVIEWS = 100  # of one user or item whose words are kept
 OTHER = {"user": "item", "item": "user"}
@@ -36,19 +39,8 @@ class Profiles(Stored):
         ]
         # One more, which moves up when the pair's own review is taken out.
         text = F.when(F.least(*places) <= MOST_REVIEWS + 1, F.col("text")).otherwise("")
-        rows = training_rows(snapshot).withColumns(
-            {"text": text, "time": F.unix_micros("timestamp")}
-        )
-        schema = "user int, item int, rating double, time long, words binary"
-        work = partial(_numbered, self.words.fitted(workspace, snapshot))
-        table = map_numbered(workspace, snapshot, rows, work, schema).toArrow()
-        table = table.cast(table.schema.set(4, pa.field("words", pa.large_binary())))
-        table = table.sort_by(
-            [("time", "descending"), ("user", "ascending"), ("item", "ascending")]
-        )
-        words, lengths = end_to_end(table["words"].to_numpy())
-        arrays = {name: table[name].to_numpy() for name in ("user", "item", "rating")}
-        return arrays | {"words": words, "lengths": lengths}
+        rows = training_rows(snapshot).withColumn("text", text)
+        return numbered_reviews(workspace, snapshot, rows, self.words.fitted(workspace, snapshot))
 
     def reviews(self, users: int, items: int) -> Reviews:
         arrays: Batch = self.load()
@@ -93,6 +85,20 @@ class Reviews:
         room = np.maximum(most_words - (lengths.cumsum(axis=1) - lengths), 0)
         words, lengths = self.texts(reviews.ravel(), room.ravel())
         return words, lengths.reshape(reviews.shape).sum(axis=1, dtype=np.int32)
+
+
+def numbered_reviews(
+    workspace: Workspace, snapshot: Snapshot, rows: DataFrame, words: Words
+) -> dict[str, np.ndarray]:
+    """Each row's `user`, `item` and `rating`, newest first, and their `words` and `lengths`."""
+    rows = rows.selectExpr("user_id", "item_id", "rating", "text", "unix_micros(timestamp) time")
+    schema = "user int, item int, rating double, time long, words binary"
+    table = map_numbered(workspace, snapshot, rows, partial(_numbered, words), schema).toArrow()
+    table = table.cast(table.schema.set(4, pa.field("words", pa.large_binary())))
+    table = table.sort_by([("time", "descending"), ("user", "ascending"), ("item", "ascending")])
+    numbers, lengths = end_to_end(table["words"].to_numpy())
+    arrays = {name: table[name].to_numpy() for name in ("user", "item", "rating")}
+    return arrays | {"words": numbers, "lengths": lengths}
 
 
 def _numbered(words: Words, rows: pa.RecordBatch, users: np.ndarray, items: np.ndarray) -> Batch:

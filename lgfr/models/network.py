@@ -126,6 +126,8 @@ def compiled(function: Callable[[Batch], Any]) -> Callable[[Batch], Any]:
                 autograph=False,
             ).get_concrete_function(*specs)
         kinds = (tensor.dtype for tensor in graph.inputs)
-        return graph(*map(tf.convert_to_tensor, arrays, kinds, strict=False))
+        tensors = list(map(tf.constant, arrays, kinds, strict=False))
+        # The public call matches its signature anew each time, a fifth of a small network's step.
+        return graph._call_flat(tensors, graph.captured_inputs)
 
     return call
