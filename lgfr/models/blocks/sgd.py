@@ -141,5 +141,5 @@ def _epoch(
 
 
 @kernel
-def _entry(table: np.ndarray | None, row: int, column: int, absent: int) -> float:
+def _entry(table: np.ndarray | None, row: int, column: int, absent: int) -> np.float32:
     return np.float32(absent) if table is None else table[row, column]
