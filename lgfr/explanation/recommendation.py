@@ -1,5 +1,7 @@
 """An item's score for a user, and the earlier items and sentences that speak for it."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,10 @@ _MOST_SENTENCES, _MOST_CLUES = 3, 10
 
 
 def explain_recommendation(
-    scorer: Scorer, pair: pa.RecordBatch, reviews: pa.Table, titles: pa.Array | None
+    scorer: Scorer, pair: pa.RecordBatch, fetch: Callable[[], pa.Table], titles: pa.Array | None
 ) -> dict[str, Any]:
-    """`reviews` are training reviews by the user or of the item."""
+    """`fetch` gives training reviews by the user or of the item, if the model quotes any."""
+    reviews = cache(lambda: fetch().to_pylist())
     ids, model = scorer.batch(pair), scorer.model
     user, item = int(ids["user"][0]), int(ids["item"][0])
     scores = Recommender(scorer).scores(ids["user"])[0]
@@ -41,13 +44,13 @@ def explain_recommendation(
     if user != UNKNOWN and isinstance(model, LGFRRec):
         earlier = sorted(model.earlier_items(user, item).items(), key=lambda entry: -entry[1])
         result["earlier_items"] = [named(number) | {"amount": amount} for number, amount in earlier]
-        result["sentences"] = _supporting_sentences(scorer, model, user, item, reviews)
-    texts = {(r["user_id"], r["item_id"]): r["text"] for r in reviews.to_pylist()}
+        result["sentences"] = _supporting_sentences(scorer, model, user, item, reviews())
 
     def described(clue: Clue) -> dict[str, Any]:
         entry = {"text": clue.text, "amount": float(clue.amount)}
         if clue.user != UNKNOWN and clue.item != UNKNOWN:
             entry |= {"user_id": scorer.users.names[clue.user - 1]} | named(clue.item)
+            texts = {(r["user_id"], r["item_id"]): r["text"] for r in reviews()}
             entry["review"] = texts.get((entry["user_id"], entry["item_id"]))
         return entry
 
@@ -60,10 +63,10 @@ def explain_recommendation(
 
 
 def _supporting_sentences(
-    scorer: Scorer, model: LGFRRec, user: int, item: int, reviews: pa.Table
+    scorer: Scorer, model: LGFRRec, user: int, item: int, reviews: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
     """The user's sentences that best match the item's words, and its that best match the user's."""
-    rows = [row | {"text": s} for row in reviews.to_pylist() for s in sentences_of(row["text"])]
+    rows = [row | {"text": s} for row in reviews for s in sentences_of(row["text"])]
     if not rows:
         return []
     features = [*scorer.blueprint.ids, model.data.features["words"]]

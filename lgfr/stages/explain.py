@@ -1,5 +1,6 @@
 """Say why a review got its rating, or an item its rank."""
 
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -56,7 +57,7 @@ def explain(workspace: Workspace, values: dict[str, Any]) -> dict[str, Any]:
         raise LgfrError(f"{model.uri} was trained on no review of the item {item}. Check --item.")
     else:
         titles = item_facts(values, "title", scorer.items.all_names())
-        reviews = _training_reviews(workspace, model, user, item)
+        reviews = partial(_training_reviews, workspace, model, user, item)
         result |= explain_recommendation(scorer, rows, reviews, titles)
     if page:
         write_atomically(page, as_page(result).encode())

@@ -222,7 +222,7 @@ def test_an_explanations_parts_add_up(entry, served, reviews):
         result = explain_review(scorer, rows)
         whole = served.predict(row).prediction.item()
     else:
-        result = explain_recommendation(scorer, rows, pa.Table.from_pandas(training), None)
+        result = explain_recommendation(scorer, rows, lambda: pa.table(training), None)
         ids = scorer.batch(rows)
         whole = scorer.model.scores(ids["user"])[0, ids["item"][0]]
         known = zip(*scorer.batch(pa.RecordBatch.from_pandas(training)).values(), strict=True)
