@@ -17,14 +17,7 @@ from lgfr.models.backend import keras, layers, text_layers, tf
 from lgfr.models.base import Clue, Evidence, TrainingData, pair
 from lgfr.models.blocks.algebra import fit_biases, means_by
 from lgfr.models.network import Network, compiled
-from lgfr.models.settings import (
-    AttentionSize,
-    Dropout,
-    Filters,
-    FilterWidths,
-    VectorSize,
-    WordSize,
-)
+from lgfr.models.settings import AttentionSize, Dropout, Filters, FilterWidths, VectorSize, WordSize
 from lgfr.ragged import padded
 from lgfr.settings import Settings, about
 

@@ -3,10 +3,7 @@ from typing import Annotated, ClassVar
 from lgfr.features.base import Batch
 from lgfr.models.backend import layers, tf
 from lgfr.models.network import LoopSettings, Network
-from lgfr.models.settings import (
-    Layers,
-    VectorSize,
-)
+from lgfr.models.settings import Layers, VectorSize
 from lgfr.settings import Settings, about
 
 

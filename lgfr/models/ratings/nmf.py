@@ -3,11 +3,7 @@ from lgfr.features.profiles import OTHER
 from lgfr.models.base import Weights
 from lgfr.models.blocks.als import both_ways, multiplicative_step, pulls
 from lgfr.models.factors import NonNegativeModel, fit_means
-from lgfr.models.settings import (
-    Penalty,
-    Sweeps,
-    VectorSize,
-)
+from lgfr.models.settings import Penalty, Sweeps, VectorSize
 from lgfr.settings import Settings
 
 

@@ -6,12 +6,7 @@ from lgfr.features.base import Batch
 from lgfr.models.base import Weights
 from lgfr.models.blocks.als import alternate, both_ways
 from lgfr.models.factors import FactorModel
-from lgfr.models.settings import (
-    Centre,
-    Penalty,
-    Sweeps,
-    VectorSize,
-)
+from lgfr.models.settings import Centre, Penalty, Sweeps, VectorSize
 from lgfr.settings import Settings
 
 

@@ -20,9 +20,7 @@ from lgfr.models.blocks.sgd import Descent, DescentSettings, dots, gain_step, su
 from lgfr.models.factors import BiasedModel
 from lgfr.models.reading import ReadsOpinions, ReadsWords
 from lgfr.models.sentiment.term_tagger import TaggerSettings, TermTagger
-from lgfr.models.settings import (
-    AspectCount,
-)
+from lgfr.models.settings import AspectCount
 from lgfr.ragged import Grouped, bounds_of
 from lgfr.settings import about
 

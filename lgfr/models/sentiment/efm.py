@@ -11,12 +11,7 @@ from lgfr.models.blocks.als import both_ways, multiplicative_step, pulls
 from lgfr.models.blocks.aspects import mention_sums
 from lgfr.models.factors import NonNegativeModel, fit_means
 from lgfr.models.reading import ReadsOpinions
-from lgfr.models.settings import (
-    Penalty,
-    Sweeps,
-    TextWeight,
-    VectorSize,
-)
+from lgfr.models.settings import Penalty, Sweeps, TextWeight, VectorSize
 from lgfr.settings import Settings, about
 
 _TOP = 5  # of the scale in which the model is fitted

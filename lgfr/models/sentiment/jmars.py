@@ -16,12 +16,7 @@ from lgfr.models.factors import BiasedModel
 from lgfr.models.reading import ReadsWords
 from lgfr.models.sentiment import word_sources
 from lgfr.models.sentiment.word_sources import Drawn
-from lgfr.models.settings import (
-    AspectCount,
-    BiasPenalty,
-    Penalty,
-    VectorSize,
-)
+from lgfr.models.settings import AspectCount, BiasPenalty, Penalty, VectorSize
 from lgfr.settings import Settings, about
 
 _STEPS = 5  # of L-BFGS in each round

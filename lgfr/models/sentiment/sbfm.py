@@ -6,9 +6,7 @@ from lgfr.models.base import Clue, Evidence, Weights
 from lgfr.models.blocks.algebra import means_by
 from lgfr.models.ratings.pmf import PMF, PMFSettings
 from lgfr.models.reading import ReadsWords
-from lgfr.models.settings import (
-    TextWeight,
-)
+from lgfr.models.settings import TextWeight
 
 _SHRINKAGE = 10
 

@@ -7,9 +7,7 @@ from lgfr.features.opinions import Tagged
 from lgfr.features.tagging import TAGS
 from lgfr.models.backend import keras, layers, text_layers, tf
 from lgfr.models.network import Network, learner
-from lgfr.models.settings import (
-    Filters,
-)
+from lgfr.models.settings import Filters
 from lgfr.settings import Settings
 
 _SPAN, _BATCH, _STEPS, _RATE = 64, 64, 150, 0.01

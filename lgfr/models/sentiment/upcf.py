@@ -13,9 +13,7 @@ from lgfr.models.blocks.aspects import opinion_rows
 from lgfr.models.blocks.sgd import dots
 from lgfr.models.neighbours import NeighbourModel, VoteSettings
 from lgfr.models.reading import ReadsOpinions
-from lgfr.models.settings import (
-    Penalty,
-)
+from lgfr.models.settings import Penalty
 from lgfr.ragged import Grouped, ranges
 
 

@@ -5,19 +5,11 @@ from scipy.special import rel_entr
 
 from lgfr.features.base import Batch, Feature
 from lgfr.features.vocabulary import Sentences, VocabularySettings, Words
-from lgfr.models.base import (
-    PAIRS_AT_ONCE,
-    Evidence,
-    Weights,
-    pair,
-)
+from lgfr.models.base import PAIRS_AT_ONCE, Evidence, Weights, pair
 from lgfr.models.blocks.sgd import Descent, DescentSettings, surprises
 from lgfr.models.factors import BiasedModel
 from lgfr.models.reading import ReadsWords
-from lgfr.models.settings import (
-    AspectCount,
-    TopicCount,
-)
+from lgfr.models.settings import AspectCount, TopicCount
 from lgfr.models.topics.aspect_topics import fit_aspect_topics
 from lgfr.settings import about
 

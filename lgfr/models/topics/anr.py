@@ -13,11 +13,7 @@ from lgfr.models.settings import (
     VectorSize,
     WordSize,
 )
-from lgfr.models.towers import (
-    PretrainedSettings,
-    Tower,
-    WordAttentionNetwork,
-)
+from lgfr.models.towers import PretrainedSettings, Tower, WordAttentionNetwork
 from lgfr.settings import Settings
 
 _WINDOW = 3

@@ -6,13 +6,7 @@ from lgfr.features.vocabulary import VocabularySettings
 from lgfr.models.base import TrainingData, Weights
 from lgfr.models.blocks.als import alternate, both_ways
 from lgfr.models.reading import ReadsTopics
-from lgfr.models.settings import (
-    Centre,
-    ItemPenalty,
-    Penalty,
-    Sweeps,
-    TopicCount,
-)
+from lgfr.models.settings import Centre, ItemPenalty, Penalty, Sweeps, TopicCount
 from lgfr.settings import Settings
 
 

@@ -6,20 +6,10 @@ from lgfr.features.lda import WORD_PRIOR, Bags
 from lgfr.features.vocabulary import VocabularySettings
 from lgfr.models.base import Evidence, Weights
 from lgfr.models.blocks.algebra import shares, sum_by
-from lgfr.models.blocks.als import (
-    bias_steps,
-    both_ways,
-    ridge_step,
-)
+from lgfr.models.blocks.als import bias_steps, both_ways, ridge_step
 from lgfr.models.blocks.sgd import dots, surprises
 from lgfr.models.reading import TopicFactors
-from lgfr.models.settings import (
-    BiasPenalty,
-    Penalty,
-    Sweeps,
-    TextWeight,
-    TopicCount,
-)
+from lgfr.models.settings import BiasPenalty, Penalty, Sweeps, TextWeight, TopicCount
 from lgfr.settings import Settings
 
 _SHARPEST = 5.0  # left free, kappa grows as q shrinks, until the topics leave the ratings alone

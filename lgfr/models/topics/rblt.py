@@ -7,20 +7,10 @@ from lgfr.features.lda import mixtures_of
 from lgfr.features.profiles import OTHER
 from lgfr.features.vocabulary import VocabularySettings
 from lgfr.models.base import TrainingData, Weights
-from lgfr.models.blocks.algebra import (
-    with_rows,
-)
-from lgfr.models.blocks.sgd import (
-    Descent,
-    StepSettings,
-    dots,
-    gain_step,
-    surprises,
-)
+from lgfr.models.blocks.algebra import with_rows
+from lgfr.models.blocks.sgd import Descent, StepSettings, dots, gain_step, surprises
 from lgfr.models.reading import ReadsTopics
-from lgfr.models.settings import (
-    TopicCount,
-)
+from lgfr.models.settings import TopicCount
 
 
 class RBLTSettings(StepSettings):

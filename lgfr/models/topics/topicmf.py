@@ -9,10 +9,7 @@ from lgfr.models.blocks.algebra import scale_rows, shares, sum_by
 from lgfr.models.blocks.als import multiplicative_step
 from lgfr.models.blocks.sgd import Descent, StepSettings
 from lgfr.models.reading import TopicFactors
-from lgfr.models.settings import (
-    TextWeight,
-    TopicCount,
-)
+from lgfr.models.settings import TextWeight, TopicCount
 
 
 class TopicMFSettings(StepSettings):

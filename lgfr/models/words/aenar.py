@@ -2,14 +2,8 @@ from lgfr.features.base import Batch
 from lgfr.models.backend import keras, layers, tf
 from lgfr.models.base import Clue, Evidence
 from lgfr.models.network import LoopSettings
-from lgfr.models.settings import (
-    AttentionSize,
-    Layers,
-)
-from lgfr.models.towers import (
-    PretrainedSettings,
-    Tower,
-)
+from lgfr.models.settings import AttentionSize, Layers
+from lgfr.models.towers import PretrainedSettings, Tower
 from lgfr.models.words.deepconn import DocumentNetwork, DocumentSettings
 
 

@@ -2,19 +2,8 @@ from lgfr.features.base import Batch
 from lgfr.features.profiles import OTHER
 from lgfr.models.backend import keras, layers, text_layers, tf
 from lgfr.models.network import LoopSettings
-from lgfr.models.settings import (
-    Dropout,
-    Filters,
-    MachineRank,
-    ProfileWords,
-    VectorSize,
-    WordSize,
-)
-from lgfr.models.towers import (
-    PretrainedSettings,
-    Tower,
-    WordAttentionNetwork,
-)
+from lgfr.models.settings import Dropout, Filters, MachineRank, ProfileWords, VectorSize, WordSize
+from lgfr.models.towers import PretrainedSettings, Tower, WordAttentionNetwork
 from lgfr.settings import Settings
 
 _WIDTH = 3

@@ -21,10 +21,7 @@ from lgfr.models.settings import (
     VectorSize,
     WordSize,
 )
-from lgfr.models.towers import (
-    PretrainedSettings,
-    ProfileNetwork,
-)
+from lgfr.models.towers import PretrainedSettings, ProfileNetwork
 from lgfr.settings import Settings, about
 
 _CNN_RATE, _CNN_BATCH = 0.001, 128

@@ -11,11 +11,7 @@ from lgfr.models.settings import (
     VectorSize,
     WordSize,
 )
-from lgfr.models.towers import (
-    PretrainedSettings,
-    ProfileNetwork,
-    Tower,
-)
+from lgfr.models.towers import PretrainedSettings, ProfileNetwork, Tower
 from lgfr.settings import Settings
 
 

@@ -6,12 +6,7 @@ from lgfr.features.base import Batch
 from lgfr.features.profiles import OTHER
 from lgfr.models.backend import keras, layers, tf
 from lgfr.models.network import LoopSettings
-from lgfr.models.towers import (
-    ListSettings,
-    PretrainedSettings,
-    ReviewListNetwork,
-    Tower,
-)
+from lgfr.models.towers import ListSettings, PretrainedSettings, ReviewListNetwork, Tower
 from lgfr.settings import Sizes, about
 
 _MOST_RATINGS = 1000  # the newest of a row

@@ -2,12 +2,7 @@ from lgfr.features.base import Batch
 from lgfr.features.profiles import OTHER
 from lgfr.models.backend import layers, tf
 from lgfr.models.network import LoopSettings
-from lgfr.models.towers import (
-    ListSettings,
-    PretrainedSettings,
-    ReviewListNetwork,
-    Tower,
-)
+from lgfr.models.towers import ListSettings, PretrainedSettings, ReviewListNetwork, Tower
 
 
 class NARRE(ReviewListNetwork):

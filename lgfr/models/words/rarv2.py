@@ -5,10 +5,7 @@ from lgfr.features.recipe import EncoderName, EncoderSettings, Recipe
 from lgfr.features.vectors import Vectors
 from lgfr.models.backend import keras, layers, tf
 from lgfr.models.network import LoopSettings, Network
-from lgfr.models.settings import (
-    Layers,
-    VectorSize,
-)
+from lgfr.models.settings import Layers, VectorSize
 from lgfr.settings import Settings, about
 
 _VECTORS = ("vector", "second_vector")
