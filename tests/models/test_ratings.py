@@ -145,5 +145,5 @@ def test_neumf_is_of_low_rank_only_without_its_mlp(eager):
     network.head.kernel.assign(network.head.kernel * (np.arange(11) < 3)[:, None])
     linear = network.ratings(users)
     assert np.linalg.matrix_rank(linear, 1e-3) <= 4
-    network.embeddings["user"].table.assign(np.ones((52, 32)))
+    network.ids["user"].table.value[:, 3:].assign(np.ones((52, 32)))
     assert (network.ratings(users) == linear).all()

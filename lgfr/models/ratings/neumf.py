@@ -24,8 +24,9 @@ class NeuMF(Network):
 
     def build(self) -> None:
         settings, sizes = self.settings, self.sizes
-        self.factors = {p: layers.IdEmbedding(sizes[p], settings.factors) for p in sizes}
-        self.embeddings = {p: layers.IdEmbedding(sizes[p], settings.embedding_size) for p in sizes}
+        # One table for both of an id's vectors: each further table costs a fifth of a step.
+        self.widths = settings.factors, settings.embedding_size
+        self.ids = {party: layers.IdEmbedding(sizes[party], sum(self.widths)) for party in sizes}
         self.mlp = layers.mlp(settings.hidden_layers)
         self.head = layers.output(self.data.mean)
 
@@ -34,7 +35,8 @@ class NeuMF(Network):
         return []
 
     def forward(self, inputs: Batch, training: bool) -> tf.Tensor:
-        product = self.factors["user"](inputs["user"]) * self.factors["item"](inputs["item"])
-        ids = [table(inputs[party]) for party, table in self.embeddings.items()]
-        hidden = self.mlp(tf.concat([*ids, *self.context(inputs)], axis=1))
-        return self.head(tf.concat([product, hidden], axis=1))[:, 0]
+        (user_factors, user), (item_factors, item) = (
+            tf.split(table(inputs[party]), self.widths, axis=1) for party, table in self.ids.items()
+        )
+        hidden = self.mlp(tf.concat([user, item, *self.context(inputs)], axis=1))
+        return self.head(tf.concat([user_factors * item_factors, hidden], axis=1))[:, 0]
