@@ -1,7 +1,7 @@
 """Which rows become reviews: long enough, no repeats, and in the k-core.
 
-No row is ever removed. Each is marked in `dropped` with the first rule that it breaks, so that
-one count at the end accounts for all of them.
+Short and repeated rows are only marked in `dropped`, with the first rule that they break, so that
+one count at the end accounts for them. Rows outside the k-core, often most of all, leave at once.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from lgfr.spark import shuffled
 
-REASONS = ("too_short", "repeated_pair", "repeated_text", "too_few_reviews")
+REASONS = ("too_short", "repeated_pair", "repeated_text")
 
 
 def mark_short_and_repeated(rows: DataFrame, min_words: int) -> DataFrame:
@@ -30,31 +30,32 @@ def mark_short_and_repeated(rows: DataFrame, min_words: int) -> DataFrame:
     return _mark(rows, repeats("text_digest") & (F.col("words") > 0), "repeated_text")
 
 
-def mark_outside_core(
+def keep_core(
     rows: DataFrame,
     min_user_reviews: int,
     min_item_reviews: int,
     checkpoint: Callable[[DataFrame], DataFrame],
 ) -> DataFrame:
-    """Mark the rows of users and items that have too few, until none is left to mark.
+    """Remove the unmarked rows of users and items that have too few, until none has.
 
     `checkpoint` must cut a frame's lineage, which would otherwise grow with every round.
     """
-    rows = _mark_few(rows, "user_id", min_user_reviews)
+    rows = _keep_many(rows, "user_id", min_user_reviews)
     if min_item_reviews == 1:
         return rows
-    kept = None
+    left = None
     while True:
-        rows = _mark_few(rows, "item_id", min_item_reviews)
-        rows = checkpoint(_mark_few(rows, "user_id", min_user_reviews))
-        before, kept = kept, rows.where("dropped IS NULL").count()
-        if kept == before:
+        rows = _keep_many(rows, "item_id", min_item_reviews)
+        rows = checkpoint(_keep_many(rows, "user_id", min_user_reviews))
+        before, left = left, rows.count()
+        if left == before:
             return rows
 
 
-def _mark_few(rows: DataFrame, key: str, minimum: int) -> DataFrame:
-    kept = F.count_if(F.isnull("dropped")).over(Window.partitionBy(key))
-    return _mark(rows, kept < minimum, "too_few_reviews")
+def _keep_many(rows: DataFrame, key: str, minimum: int) -> DataFrame:
+    unmarked = F.count_if(F.isnull("dropped")).over(Window.partitionBy(key))
+    stays = F.isnotnull("dropped") | (unmarked >= minimum)
+    return rows.withColumn("_stays", stays).where("_stays").drop("_stays")
 
 
 def _mark(rows: DataFrame, broken: Column, reason: str) -> DataFrame:

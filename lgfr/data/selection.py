@@ -11,7 +11,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from upath import UPath
 
 from lgfr.data.cleaning import titled
-from lgfr.data.filtering import REASONS, mark_outside_core, mark_short_and_repeated
+from lgfr.data.filtering import REASONS, keep_core, mark_short_and_repeated
 from lgfr.data.gathering import REVIEWS, gather
 from lgfr.data.intake import Intake
 from lgfr.data.parsing import RAW, describe_texts, share_of
@@ -49,12 +49,14 @@ def select_reviews(
         rows = rows.mapInArrow(_describe_titled, from_arrow_schema(_NARROW))
 
     rows = mark_short_and_repeated(rows.select(_NARROW.names), settings.min_words)
-    rows = mark_outside_core(rows, settings.min_user_reviews, settings.min_item_reviews, checkpoint)
+    rows = keep_core(rows, settings.min_user_reviews, settings.min_item_reviews, checkpoint)
     rows = assign_splits(rows, settings.split_seed, by_time=settings.split == "time")
     gathered = gather(rows, raw_files, batch_folder, settings.with_title)
 
     fates = gathered.fates
     dropped = parsed.rejected | {reason: fates[reason] for reason in REASONS if reason in fates}
+    if outside_core := parsed.valid - sum(fates.values()):
+        dropped["too_few_reviews"] = outside_core
     if not gathered.files:
         raise _nothing_left(parsed.read, dropped, settings)
     if settings.split == "time" and not gathered.timed:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict, namedtuple
 
 import pytest
 
-from lgfr.data.filtering import mark_outside_core, mark_short_and_repeated
+from lgfr.data.filtering import keep_core, mark_short_and_repeated
 from lgfr.data.splitting import assign_splits
 
 Row = namedtuple("Row", "user_id item_id rating timestamp words text_digest")
@@ -27,7 +27,7 @@ def random_rows(seed):
 def on_spark(spark, rows, min_user, min_item, by_time, partitions=2):
     frame = spark.createDataFrame(rows, SCHEMA).repartition(partitions)
     marked = mark_short_and_repeated(frame, min_words=2)
-    core = mark_outside_core(marked, min_user, min_item, lambda rows: rows.localCheckpoint())
+    core = keep_core(marked, min_user, min_item, lambda rows: rows.localCheckpoint())
     split = assign_splits(core, seed=7, by_time=by_time).where("split IS NOT NULL")
     return sorted(
         map(tuple, split.select("user_id", "item_id", "rating", "text_digest", "split").collect())
@@ -72,6 +72,12 @@ def test_agrees_with_the_reference(spark, seed, min_user, min_item, by_time):
     expected = reference(rows, min_user, min_item, by_time)
     assert 100 < len(expected) < len(rows)
     assert on_spark(spark, rows, min_user, min_item, by_time) == expected
+
+
+def test_marked_rows_stay_to_be_counted_when_their_user_leaves_the_core(spark):
+    rows = [("few", "a", None), ("few", "b", "too_short"), ("many", "a", None), ("many", "b", None)]
+    frame = spark.createDataFrame(rows, "user_id string, item_id string, dropped string")
+    assert set(keep_core(frame, 2, 1, None).collect()) == set(rows[1:])
 
 
 def test_row_order_and_partitions_have_no_effect(spark):
