@@ -8,7 +8,7 @@ from lgfr.serving.registered import Registered
 from lgfr.workspace import Workspace
 from tests.helpers import make_encoder
 
-ROWS, USERS, ITEMS = 2_900_000, 458_000, 135_000
+ROWS, USERS, ITEMS = 3_000_000, 460_000, 135_000
 PAPER_REVIEWS, PAPER_USERS, PAPER_ITEMS = 2_112_651, 344_454, 119_144
 
 
