@@ -1,6 +1,6 @@
 """An item's score for a user, and the earlier items and sentences that speak for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -22,7 +22,7 @@ def explain_recommendation(
     scorer: Scorer, pair: pa.RecordBatch, fetch: Callable[[], pa.Table], titles: pa.Array | None
 ) -> dict[str, Any]:
     """`fetch` gives training reviews by the user or of the item, if the model quotes any."""
-    reviews = cache(lambda: fetch().to_pylist())
+    reviews = cache(lambda: {(r["user_id"], r["item_id"]): r for r in fetch().to_pylist()})
     ids, model = scorer.batch(pair), scorer.model
     user, item = int(ids["user"][0]), int(ids["item"][0])
     scores = Recommender(scorer).scores(ids["user"])[0]
@@ -44,14 +44,13 @@ def explain_recommendation(
     if user != UNKNOWN and isinstance(model, LGFRRec):
         earlier = sorted(model.earlier_items(user, item).items(), key=lambda entry: -entry[1])
         result["earlier_items"] = [named(number) | {"amount": amount} for number, amount in earlier]
-        result["sentences"] = _supporting_sentences(scorer, model, user, item, reviews())
+        result["sentences"] = _supporting_sentences(scorer, model, user, item, reviews().values())
 
     def described(clue: Clue) -> dict[str, Any]:
         entry = {"text": clue.text, "amount": float(clue.amount)}
         if clue.user != UNKNOWN and clue.item != UNKNOWN:
             entry |= {"user_id": scorer.users.names[clue.user - 1]} | named(clue.item)
-            texts = {(r["user_id"], r["item_id"]): r["text"] for r in reviews()}
-            entry["review"] = texts.get((entry["user_id"], entry["item_id"]))
+            entry["review"] = reviews().get((entry["user_id"], entry["item_id"]), {}).get("text")
         return entry
 
     evidence = {} if user == UNKNOWN else model.evidence(user, item)
@@ -63,7 +62,7 @@ def explain_recommendation(
 
 
 def _supporting_sentences(
-    scorer: Scorer, model: LGFRRec, user: int, item: int, reviews: list[dict[str, Any]]
+    scorer: Scorer, model: LGFRRec, user: int, item: int, reviews: Iterable[dict[str, Any]]
 ) -> list[dict[str, Any]]:
     """The user's sentences that best match the item's words, and its that best match the user's."""
     rows = [row | {"text": s} for row in reviews for s in sentences_of(row["text"])]
