@@ -24,7 +24,7 @@ class NeuMF(Network):
 
     def build(self) -> None:
         settings, sizes = self.settings, self.sizes
-        # One table for both of an id's vectors: each further table costs a fifth of a step.
+        # One table for both of an id's vectors: Adam takes many operations for each table.
         self.widths = settings.factors, settings.embedding_size
         self.ids = {party: layers.IdEmbedding(sizes[party], sum(self.widths)) for party in sizes}
         self.mlp = layers.mlp(settings.hidden_layers)
